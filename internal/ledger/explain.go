@@ -1,0 +1,84 @@
+package ledger
+
+import (
+	"fmt"
+	"strings"
+)
+
+func explain(run Run) string {
+	switch run.Reading {
+	case ReadingRunning:
+		if run.Cancellation != nil {
+			return run.Cancellation.By + " asked to cancel it."
+		}
+		if run.State == Publishing {
+			return "The rewritten tables are being committed."
+		}
+		return "Readers and writers see none of its work until it publishes."
+	case ReadingUnconfirmed:
+		return "It is recorded as " + string(run.State) + ", but its owner cannot be checked from here."
+	case ReadingAbandoned:
+		return "Its owner ended before publishing, so no table changed. Settling it removes the files that it staged."
+	case ReadingInDoubt:
+		if run.State == Unsettled {
+			return "It was closed without proof of whether its commit landed" + because(run.Reason) + ". The tables hold the same rows either way."
+		}
+		return "Its commit may or may not have landed" + because(run.Reason) +
+			". The tables hold the same rows either way. Settling it asks the catalog and records the answer."
+	case ReadingUnpublished:
+		return explainUnpublished(run)
+	default:
+		return explainSucceeded(run)
+	}
+}
+
+func explainUnpublished(run Run) string {
+	switch {
+	case run.State == Cancelled && run.Cancellation != nil:
+		return "Cancelled by " + run.Cancellation.By + because(run.Reason) + ". No table changed."
+	case run.State == Interrupted:
+		return "Its owner stopped work on it before publishing. No table changed."
+	case run.Reason == ReasonNotCommitted:
+		return "Its commit never reached the catalog. No table changed."
+	default:
+		return "It ended " + string(run.State) + because(run.Reason) + ". No table changed."
+	}
+}
+
+func explainSucceeded(run Run) string {
+	sentences := []string{"Nothing was rewritten."}
+	if run.Counts.Optimized > 0 {
+		sentences[0] = fmt.Sprintf("Rewrote %s as %d in %s.",
+			plural(run.FragmentsRemoved, "file"), run.FragmentsAdded, plural(int64(run.Counts.Optimized), "table"))
+	}
+	if run.Counts.Failed > 0 {
+		sentences = append(sentences, plural(int64(run.Counts.Failed), "table")+" failed and stayed as before.")
+	}
+	if run.Counts.Deferred > 0 {
+		sentences = append(sentences, "Limits deferred "+plural(int64(run.Counts.Deferred), "table")+".")
+	}
+	if run.ResumeAt != "" {
+		sentences = append(sentences, "Resume at "+run.ResumeAt+".")
+	}
+	if run.LateCancel() {
+		sentences = append(sentences, "The cancel by "+run.Cancellation.By+" came too late.")
+	}
+	if run.ChainEnd != "" {
+		sentences = append(sentences, "No run follows: "+run.ChainEnd+".")
+	}
+	return strings.Join(sentences, " ")
+}
+
+func because(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return " (" + reason + ")"
+}
+
+func plural(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,239 @@
+package ledger
+
+import (
+	"strings"
+	"time"
+)
+
+// Liveness is the verdict on a root's owner.
+type Liveness string
+
+// An owner is stale if it left its description behind but holds no lock.
+const (
+	OwnerNone    Liveness = "none"
+	OwnerLive    Liveness = "live"
+	OwnerStale   Liveness = "stale"
+	OwnerUnknown Liveness = "unknown"
+)
+
+// Reading is what to believe about a run, which its recorded state alone does not say.
+type Reading string
+
+// The readings of a run.
+const (
+	ReadingRunning     Reading = "running"     // its owner is alive
+	ReadingUnconfirmed Reading = "unconfirmed" // recorded as running, owner unknown
+	ReadingAbandoned   Reading = "abandoned"   // owner gone before publishing
+	ReadingInDoubt     Reading = "in-doubt"    // publishing with no live run, or unsettled
+	ReadingDone        Reading = "done"
+	ReadingPartial     Reading = "partial"     // succeeded with failed or deferred tables
+	ReadingUnpublished Reading = "unpublished" // failed, cancelled or interrupted
+)
+
+// Root is a root's record as an operator should read it.
+type Root struct {
+	Place string   `json:"place"`
+	Owner Liveness `json:"owner"`
+	// OwnerPID is set while the owner is live on this host.
+	OwnerPID int `json:"owner_pid,omitempty"`
+	// Problems are sentences about what needs attention, each with its next step.
+	Problems []string          `json:"problems"`
+	ResumeAt map[string]string `json:"resume_at"`
+	// Runs holds the active run, then the unresolved ones, then the rest, newest first.
+	Runs []Run `json:"runs"`
+}
+
+// Run is an operation with its reading, its totals and, while it is live, its progress.
+type Run struct {
+	ID string `json:"id"`
+	Operation
+	Reading Reading `json:"reading"`
+	// Explanation says in a sentence or two what the reading means for the tables.
+	Explanation string `json:"explanation"`
+	Counts      Counts `json:"counts"`
+	// Work counts published work only.
+	Work
+	// Live is set only while the run's owner is working on it.
+	Live   *Live         `json:"live,omitempty"`
+	Tables []TableStatus `json:"tables"`
+}
+
+// Counts tallies tables by outcome.
+type Counts struct {
+	Optimized int `json:"optimized"`
+	Unchanged int `json:"unchanged"`
+	Deferred  int `json:"deferred"`
+	Failed    int `json:"failed"`
+	Skipped   int `json:"skipped,omitempty"`
+}
+
+// Add counts n tables with an outcome.
+func (c *Counts) Add(outcome Outcome, n int) {
+	switch outcome {
+	case Optimized:
+		c.Optimized += n
+	case Unchanged:
+		c.Unchanged += n
+	case Deferred:
+		c.Deferred += n
+	case TableFailed:
+		c.Failed += n
+	case Skipped:
+		c.Skipped += n
+	}
+}
+
+// Phase is what a live run is doing with a table.
+type Phase string
+
+// A table passes through these in order, leaving for PhaseDone early if it is not rewritten.
+const (
+	PhaseWaiting    Phase = "waiting"
+	PhasePlanning   Phase = "planning"
+	PhasePlanned    Phase = "planned"
+	PhaseRewriting  Phase = "rewriting"
+	PhaseVerifying  Phase = "verifying"
+	PhaseStaged     Phase = "staged"
+	PhasePublishing Phase = "publishing"
+	PhaseDone       Phase = "done"
+)
+
+// TableStatus is a table's result so far. Its Outcome is empty until that is known.
+type TableStatus struct {
+	Key string `json:"key"`
+	Result
+	// TableProgress is nil unless the run is live.
+	*TableProgress
+}
+
+// TableProgress measures a rewrite by its source files. The totals are zero until the table is planned.
+type TableProgress struct {
+	Phase      Phase `json:"phase"`
+	FilesDone  int64 `json:"files_done"`
+	FilesTotal int64 `json:"files_total"`
+	BytesDone  int64 `json:"bytes_done"`
+	BytesTotal int64 `json:"bytes_total"`
+	// ElapsedMS is the time since the rewrite began.
+	ElapsedMS int64 `json:"elapsed_ms"`
+}
+
+// Live is a run's progress against its limits. A zero limit means none.
+type Live struct {
+	UpdatedAt   time.Time `json:"updated_at"`
+	TablesDone  int       `json:"tables_done"`
+	TablesTotal int       `json:"tables_total"`
+	ElapsedMS   int64     `json:"elapsed_ms"`
+	TimeLimitMS int64     `json:"time_limit_ms"`
+	// BytesDone of BytesPlanned source bytes are rewritten. BytesPlanned grows as tables are planned.
+	BytesDone    int64 `json:"bytes_done"`
+	BytesPlanned int64 `json:"bytes_planned"`
+	// BytesSpent of ByteBudget belong to rewrites that have started.
+	BytesSpent        int64 `json:"bytes_spent"`
+	ByteBudget        int64 `json:"byte_budget"`
+	MaxBytesPerSecond int64 `json:"max_bytes_per_second"`
+}
+
+// Progress is the side file that an owner replaces while a run is live.
+type Progress struct {
+	Version int           `json:"version"`
+	RunID   string        `json:"run_id"`
+	Live    Live          `json:"live"`
+	Counts  Counts        `json:"counts"`
+	Tables  []TableStatus `json:"tables"`
+}
+
+// Summary is what is kept of a run after the record has dropped it.
+type Summary struct {
+	Version    int       `json:"version"`
+	ID         string    `json:"id"`
+	Graph      string    `json:"graph"`
+	Kind       Kind      `json:"kind"`
+	Principal  string    `json:"principal"`
+	AcceptedAt time.Time `json:"accepted_at"`
+	FinishedAt time.Time `json:"finished_at"`
+	State      State     `json:"state"`
+	Reading    Reading   `json:"reading"`
+	Reason     string    `json:"reason,omitempty"`
+	Counts     Counts    `json:"counts"`
+	Work
+	// Tables holds the published and the failed tables, for trends.
+	Tables []TableSummary `json:"tables"`
+}
+
+// TableSummary is one table's line in a Summary.
+type TableSummary struct {
+	Key             string  `json:"key"`
+	Outcome         Outcome `json:"outcome"`
+	FragmentsBefore int64   `json:"fragments_before"`
+	FragmentsAfter  int64   `json:"fragments_after"`
+	DurationMS      int64   `json:"duration_ms"`
+}
+
+// View reads an operation. The owner is the verdict on the process that would
+// be running it, and progress may be nil or belong to another run.
+func View(op Operation, owner Liveness, progress *Progress) Run {
+	run := Run{ID: op.ID, Operation: op, Tables: make([]TableStatus, 0, len(op.Tables))}
+	more := false
+	staged := op.MoreWork
+	for _, row := range op.Tables {
+		run.Tables = append(run.Tables, TableStatus{Key: row.Key, Result: row.Result})
+		run.Counts.Add(row.Outcome, 1)
+		more = more || row.More
+		if row.Outcome == Optimized {
+			staged.Add(row.Work)
+		}
+	}
+	for key, n := range op.MoreTables {
+		outcome, _, _ := strings.Cut(key, ":")
+		run.Counts.Add(Outcome(outcome), n)
+	}
+	if op.State == Succeeded {
+		run.Work = staged
+	}
+	run.Reading = read(op.State, owner, more || run.Counts.Failed+run.Counts.Deferred+run.Counts.Skipped > 0)
+	if run.Reading == ReadingRunning && progress != nil && progress.RunID == op.ID {
+		run.Live, run.Counts, run.Tables = &progress.Live, progress.Counts, progress.Tables
+	}
+	run.Explanation = explain(run)
+	return run
+}
+
+func read(state State, owner Liveness, workLeft bool) Reading {
+	switch {
+	case state == Succeeded && workLeft:
+		return ReadingPartial
+	case state == Succeeded:
+		return ReadingDone
+	case state == Unsettled:
+		return ReadingInDoubt
+	case state.Terminal():
+		return ReadingUnpublished
+	case owner == OwnerLive:
+		return ReadingRunning
+	case owner == OwnerUnknown:
+		return ReadingUnconfirmed
+	case state == Publishing:
+		return ReadingInDoubt
+	default:
+		return ReadingAbandoned
+	}
+}
+
+// Settleable reports whether settling the run could change what is recorded of it.
+func (r Run) Settleable() bool {
+	return r.Reading == ReadingAbandoned || r.Reading == ReadingInDoubt && !r.State.Terminal()
+}
+
+// LateCancel reports whether a cancel came after the point of no return.
+func (r Run) LateCancel() bool { return r.State == Succeeded && r.Cancellation != nil }
+
+// FailedTables lists the tables to name in a retry.
+func (r Run) FailedTables() []string {
+	var keys []string
+	for _, table := range r.Tables {
+		if table.Outcome == TableFailed {
+			keys = append(keys, table.Key)
+		}
+	}
+	return keys
+}
