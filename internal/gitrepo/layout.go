@@ -1,0 +1,173 @@
+// Package gitrepo reads how a git repository is laid out on disk. It starts no git, so it works on
+// repositories that are too damaged for git, or that git refuses as someone else's.
+package gitrepo
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+// pointerLimit bounds the one-line files that hold a path or a ref.
+const pointerLimit = 64 << 10
+
+// ErrNotRepository says that a directory is neither a checkout nor a git directory.
+var ErrNotRepository = errors.New("not a git repository")
+
+// Repository is a git common directory and its worktrees. All paths have their symlinks resolved.
+type Repository struct {
+	Common    string
+	Worktrees []Worktree // the main one first
+}
+
+// Worktree is one checkout, with the git directory that holds its HEAD, index and operation state.
+type Worktree struct {
+	Common  string
+	GitDir  string
+	Top     string // empty for a bare repository, or where the checkout cannot be told
+	Missing bool   // a linked worktree that is no longer at Top
+}
+
+// Linked reports whether w was made by git worktree add.
+func (w Worktree) Linked() bool { return w.GitDir != w.Common }
+
+// Dir returns the directory that stands for w: its checkout if it has one, else its git directory.
+func (w Worktree) Dir() string {
+	if w.Top == "" || w.Missing {
+		return w.GitDir
+	}
+	return w.Top
+}
+
+// Main returns the main worktree, which for a bare repository has no Top.
+func (r Repository) Main() Worktree { return r.Worktrees[0] }
+
+// At returns the worktree whose checkout or git directory is dir.
+func At(dir string) (Worktree, error) {
+	gitDir, err := gitDirOf(dir)
+	top := dir
+	if errors.Is(err, ErrNotRepository) && IsGitDir(dir) {
+		gitDir, top, err = dir, "", nil
+	}
+	if err != nil {
+		return Worktree{}, err
+	}
+	common, err := pointer(gitDir, "commondir", "")
+	if safefile.Missing(err) {
+		common, err = gitDir, nil
+	}
+	if top == "" && filepath.Base(gitDir) == ".git" {
+		top = filepath.Dir(gitDir)
+	}
+	return Worktree{Common: common, GitDir: gitDir, Top: top}, err
+}
+
+// Enclosing returns the worktree that holds dir.
+func Enclosing(dir string) (Worktree, error) {
+	for {
+		w, err := At(dir)
+		if !errors.Is(err, ErrNotRepository) || dir == filepath.Dir(dir) {
+			return w, err
+		}
+		dir = filepath.Dir(dir)
+	}
+}
+
+// IsGitDir reports whether dir is a git directory. HEAD need not be sound.
+func IsGitDir(dir string) bool {
+	has := func(name string) bool { return safefile.Exists(filepath.Join(dir, name)) }
+	return has("HEAD") && (has("commondir") || (has("objects") && has("refs")))
+}
+
+func gitDirOf(top string) (string, error) {
+	dotGit := filepath.Join(top, ".git")
+	info, err := os.Stat(dotGit)
+	switch {
+	case safefile.Missing(err):
+		return "", ErrNotRepository
+	case err != nil:
+		return "", err
+	case !info.IsDir():
+		gitDir, err := pointer(top, ".git", "gitdir: ")
+		if err == nil && !IsGitDir(gitDir) {
+			err = fmt.Errorf("%s points to %s, which is not a git directory; if the repository was moved, run git worktree repair in it", dotGit, gitDir)
+		}
+		return gitDir, err
+	}
+	if _, err := os.Stat(filepath.Join(dotGit, "objects")); safefile.Missing(err) {
+		return "", ErrNotRepository
+	} else if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dotGit)
+}
+
+// pointer reads a file in dir that holds a path, perhaps a relative one, after prefix.
+func pointer(dir, name, prefix string) (string, error) {
+	file := filepath.Join(dir, name)
+	content, _, err := safefile.Read(file, pointerLimit)
+	if err != nil {
+		return "", err
+	}
+	target, ok := strings.CutPrefix(strings.TrimRight(string(content), "\r\n"), prefix)
+	if !ok || target == "" {
+		return "", fmt.Errorf("%s does not hold a path", file)
+	}
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(dir, target)
+	}
+	if resolved, err := filepath.EvalSymlinks(target); err == nil {
+		return resolved, nil
+	}
+	return filepath.Clean(target), nil
+}
+
+// Open lists the worktrees of the repository in common. mainTop is its main checkout, if known.
+func Open(common, mainTop string) (Repository, error) {
+	if mainTop == "" && filepath.Base(common) == ".git" {
+		mainTop = filepath.Dir(common)
+	}
+	repo := Repository{Common: common, Worktrees: []Worktree{{Common: common, GitDir: common, Top: mainTop}}}
+	entries, err := os.ReadDir(filepath.Join(common, "worktrees"))
+	if err != nil && !safefile.Missing(err) {
+		return repo, err
+	}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			repo.Worktrees = append(repo.Worktrees, linked(common, filepath.Join(common, "worktrees", entry.Name())))
+		}
+	}
+	return repo, nil
+}
+
+func linked(common, gitDir string) Worktree {
+	w := Worktree{Common: common, GitDir: gitDir}
+	dotGit, err := pointer(gitDir, "gitdir", "")
+	if err == nil {
+		w.Top = filepath.Dir(dotGit)
+		_, err = os.Lstat(dotGit)
+	}
+	w.Missing = err != nil && !errors.Is(err, fs.ErrPermission)
+	return w
+}
+
+// Submodules returns the git directories that w keeps for its submodules, checked out or not.
+func (w Worktree) Submodules() []string {
+	var found []string
+	_ = filepath.WalkDir(filepath.Join(w.GitDir, "modules"), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && IsGitDir(path) {
+			found = append(found, path)
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return found
+}
+
+// Own returns the directory where unjam keeps a repository's journal and saved work.
+func Own(common string) string { return filepath.Join(common, "unjam") }

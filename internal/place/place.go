@@ -1,0 +1,104 @@
+// Package place names the things that unjam watches, and finds what is in them.
+package place
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+var schemes = []string{"redis", "rediss", "s3", "dynamodb", "http", "https"}
+
+// Place is a directory, a single lock file, or the URL of a store or server.
+type Place struct {
+	Path string   // absolute, with symlinks resolved; empty for a URL
+	URL  *url.URL // may hold a password: show String instead
+}
+
+// Parse reads a place as an operator types it. A path need not exist.
+func Parse(typed string) (Place, error) {
+	if typed == "" {
+		return Place{}, fmt.Errorf("a place cannot be empty; name a directory or a URL")
+	}
+	if scheme, _, ok := strings.Cut(typed, "://"); ok && !strings.Contains(scheme, "/") {
+		return parseURL(strings.ToLower(scheme), typed)
+	}
+	if rest, ok := strings.CutPrefix(typed+"/", "~/"); ok {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return Place{}, fmt.Errorf("expand %s: %w", typed, err)
+		}
+		typed = filepath.Join(home, rest)
+	}
+	path, err := filepath.Abs(typed)
+	if err != nil {
+		return Place{}, fmt.Errorf("find %s: %w", typed, err)
+	}
+	return Place{Path: resolve(path)}, nil
+}
+
+// parseURL never quotes the URL in an error, since it may hold a password.
+func parseURL(scheme, typed string) (Place, error) {
+	if !slices.Contains(schemes, scheme) {
+		return Place{}, fmt.Errorf("%s:// is not a kind of place; use a directory, or one of %s://", scheme, strings.Join(schemes, "://, "))
+	}
+	parsed, err := url.Parse(typed)
+	if err != nil || parsed.Host == "" {
+		return Place{}, fmt.Errorf("the %s:// place is not a valid URL; check its host and port, and percent-encode any password", scheme)
+	}
+	return Place{URL: parsed}, nil
+}
+
+// resolve follows the symlinks that lead to a directory. A lock file that is itself a symlink stays one.
+func resolve(path string) string {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			return resolved
+		}
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// String names the place, without any password or secret parameter.
+func (p Place) String() string {
+	if p.URL == nil {
+		return p.Path
+	}
+	shown := *p.URL
+	shown.User = nil
+	query := shown.Query()
+	for name := range query {
+		lower := strings.ToLower(name)
+		if strings.Contains(lower, "pass") || strings.Contains(lower, "token") || strings.Contains(lower, "secret") {
+			query.Del(name)
+		}
+	}
+	shown.RawQuery = query.Encode()
+	return shown.String()
+}
+
+// Scheme returns the URL's scheme, or "" for a path.
+func (p Place) Scheme() string {
+	if p.URL == nil {
+		return ""
+	}
+	return p.URL.Scheme
+}
+
+// Within reports whether path is dir or lies below it.
+func Within(dir, path string) bool {
+	return dir != "" && strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
+}
+
+// IsKnowledgeBase reports whether dir is the root of a Cartographer knowledge base.
+func IsKnowledgeBase(dir string) bool {
+	return dir != "" && (safefile.Exists(filepath.Join(dir, "data", "index.md")) || safefile.Exists(filepath.Join(dir, ".cartographer.lock")))
+}

@@ -1,0 +1,84 @@
+package place
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+)
+
+// Site is what a place holds. For a URL it holds nothing but the place.
+type Site struct {
+	Place Place
+	// Repositories are those under the place, the one around it, and their submodules.
+	Repositories []gitrepo.Repository
+	// Checkouts are the worktrees met on disk. One that was moved is not where its repository says.
+	Checkouts []gitrepo.Worktree
+	// Marked are the paths, outside git directories, whose names a source asked for.
+	Marked []string
+	// Roots are the directories that have a maintenance record, or are set up for one.
+	Roots []string
+	// Dir is the directory that was searched: the place itself, unless that names a single lock.
+	Dir string
+	// Only is set when the place names a single lock or state; other findings are then left out.
+	Only string
+	// Unsearched holds the reasons why parts of the place could not be searched.
+	Unsearched error
+}
+
+// Current returns the site with each repository's worktrees and submodules read again.
+// That is far cheaper than searching the place anew.
+func (s *Site) Current() *Site {
+	current := *s
+	mainTops := map[string]string{}
+	var pending []string
+	for _, w := range s.Checkouts {
+		pending = append(pending, w.Common)
+		if !w.Linked() && w.Top != "" {
+			mainTops[w.Common] = w.Top
+		}
+	}
+	opened := map[string]gitrepo.Repository{}
+	for ; len(pending) > 0; pending = pending[1:] {
+		common := pending[0]
+		if _, seen := opened[common]; seen {
+			continue
+		}
+		repo, err := gitrepo.Open(common, mainTops[common])
+		current.Unsearched = errors.Join(current.Unsearched, err)
+		opened[common] = repo
+		for _, w := range repo.Worktrees {
+			pending = append(pending, w.Submodules()...)
+		}
+	}
+	current.Repositories = nil
+	for _, common := range slices.Sorted(maps.Keys(opened)) {
+		current.Repositories = append(current.Repositories, opened[common])
+	}
+	return &current
+}
+
+// Named returns the marked paths with this base name, and that name at the top of the place and of
+// every checkout, where it may have appeared since the search. The paths need not exist.
+func (s *Site) Named(name string) []string {
+	var paths []string
+	for _, path := range s.Marked {
+		if filepath.Base(path) == name {
+			paths = append(paths, path)
+		}
+	}
+	if s.Dir != "" {
+		paths = append(paths, filepath.Join(s.Dir, name))
+	}
+	for _, repo := range s.Repositories {
+		for _, w := range repo.Worktrees {
+			if w.Top != "" && !w.Missing {
+				paths = append(paths, filepath.Join(w.Top, name))
+			}
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}

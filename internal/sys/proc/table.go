@@ -1,0 +1,149 @@
+// Package proc answers questions about this host's processes, and says when it cannot.
+// It only reads /proc: it signals nothing and takes no lock.
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+// Reasons why Get has no process to return.
+var (
+	ErrGone   = errors.New("no such process")
+	ErrHidden = errors.New("the process exists but cannot be inspected")
+)
+
+const (
+	ticksPerSecond   = 100 // USER_HZ, fixed by the kernel's ABI
+	kernelThreadFlag = 0x00200000
+)
+
+// Process is one process, as it was when a Table first looked.
+type Process struct {
+	PID, PPID int
+	Name      string    // the kernel's short name for it
+	Zombie    bool      // exited, and not yet collected by its parent
+	Started   time.Time // to the second, as ps reports it
+	Ticks     uint64    // its start since boot: with PID, this tells it from any later process
+	kernel    bool
+}
+
+func (p Process) String() string { return fmt.Sprintf("%s (pid %d)", p.Name, p.PID) }
+
+// Table reads each fact at most once, when first asked. Make a new one to look again.
+// It is safe for concurrent use.
+type Table struct {
+	boot        func() (time.Time, error)
+	all         func() []Process
+	descriptors func() descriptorIndex
+	mounts      func() ([]*procfs.MountInfo, error)
+	byPID       sync.Map // int to func() (Process, error)
+}
+
+// Look returns a table that has read nothing yet.
+func Look() *Table {
+	t := &Table{boot: sync.OnceValues(readBoot), mounts: sync.OnceValues(procfs.GetMounts)}
+	t.all = sync.OnceValue(t.readAll)
+	t.descriptors = sync.OnceValue(t.readDescriptors)
+	return t
+}
+
+func readBoot() (time.Time, error) {
+	system, err := procfs.NewDefaultFS()
+	if err != nil {
+		return time.Time{}, err
+	}
+	stat, err := system.Stat()
+	return time.Unix(int64(stat.BootTime), 0), err
+}
+
+// Boot returns when this host started.
+func (t *Table) Boot() (time.Time, error) { return t.boot() }
+
+// Get returns the process with pid in our pid namespace, zombies included, or ErrGone or ErrHidden.
+func (t *Table) Get(pid int) (Process, error) {
+	read, ok := t.byPID.Load(pid)
+	if !ok {
+		read, _ = t.byPID.LoadOrStore(pid, sync.OnceValues(func() (Process, error) { return t.read(pid) }))
+	}
+	return read.(func() (Process, error))()
+}
+
+func (t *Table) read(pid int) (Process, error) {
+	if pid <= 0 || pid != int(int32(pid)) {
+		return Process{}, ErrGone
+	}
+	boot, err := t.boot()
+	var stat procfs.ProcStat
+	if err == nil {
+		stat, err = withProc(pid, procfs.Proc.Stat)
+	}
+	if err != nil {
+		// Signal 0 is never delivered; it tells a pid that /proc hides from one that is free.
+		if errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+			return Process{}, ErrGone
+		}
+		return Process{}, ErrHidden
+	}
+	return Process{
+		PID: pid, PPID: stat.PPID, Name: stat.Comm, Ticks: stat.Starttime,
+		// A process whose first thread has ended shows as a zombie while its other threads work on.
+		Zombie:  (stat.State == "Z" || stat.State == "X") && stat.NumThreads <= 1,
+		Started: boot.Add(time.Duration(stat.Starttime/ticksPerSecond) * time.Second),
+		kernel:  stat.Flags&kernelThreadFlag != 0,
+	}, nil
+}
+
+// All returns every running program that we can see: no zombies and no kernel threads.
+func (t *Table) All() []Process { return t.all() }
+
+func (t *Table) readAll() []Process {
+	listed, _ := procfs.AllProcs() // Hidden reports a missing /proc
+	var running []Process
+	for _, entry := range listed {
+		if p, err := t.Get(entry.PID); err == nil && !p.Zombie && !p.kernel {
+			running = append(running, p)
+		}
+	}
+	return running
+}
+
+func withProc[T any](pid int, read func(procfs.Proc) (T, error)) (T, error) {
+	entry, err := procfs.NewProc(pid)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	return read(entry)
+}
+
+// Args returns the command line.
+func (p Process) Args() ([]string, error) { return withProc(p.PID, procfs.Proc.CmdLine) }
+
+// Environ returns the environment that the process started with. Only its user and root may read it.
+func (p Process) Environ() ([]string, error) { return withProc(p.PID, procfs.Proc.Environ) }
+
+// Status returns the process's users and its pid in each namespace, among other things.
+func (p Process) Status() (procfs.ProcStatus, error) { return withProc(p.PID, procfs.Proc.NewStatus) }
+
+// Link returns the path of one of the process's links, such as "cwd" or "root". Paths below it
+// lead where they do for that process, in whatever mount namespace it has.
+func (p Process) Link(name string) string { return fmt.Sprintf("/proc/%d/%s", p.PID, name) }
+
+// Running reports whether this very process still runs, looking afresh.
+func (p Process) Running() bool {
+	now, err := Look().Get(p.PID)
+	return err == nil && now.Ticks == p.Ticks && !now.Zombie
+}
+
+// Host returns this host's name, as lock files record it.
+var Host = sync.OnceValue(func() string {
+	name, _ := os.Hostname()
+	return name
+})

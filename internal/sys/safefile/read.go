@@ -1,0 +1,71 @@
+// Package safefile reads, writes and locks files in directories that other people control.
+package safefile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Reasons for refusing a file, wrapped in an *fs.PathError.
+var (
+	ErrNotRegular = errors.New("not a regular file")
+	ErrTooLarge   = errors.New("too large")
+)
+
+// Open is os.OpenFile for regular files only: it follows no final symlink and never blocks on a FIFO.
+func Open(path string, flag int, perm fs.FileMode) (*os.File, fs.FileInfo, error) {
+	notRegular := &fs.PathError{Op: "open", Path: path, Err: ErrNotRegular}
+	file, err := os.OpenFile(path, flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, perm)
+	if errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENXIO) || errors.Is(err, syscall.EISDIR) {
+		return nil, nil, notRegular
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = notRegular
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+// Read returns a regular file's content and description. A file over limit bytes is refused unread.
+func Read(path string, limit int64) ([]byte, fs.FileInfo, error) {
+	file, info, err := Open(path, os.O_RDONLY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer file.Close()
+	if info.Size() <= limit {
+		content := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+		if _, err := content.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
+			return nil, info, err
+		}
+		if int64(content.Len()) <= limit {
+			return content.Bytes(), info, nil
+		}
+	}
+	return nil, info, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("%w: over %s", ErrTooLarge, humanize.IBytes(uint64(limit)))}
+}
+
+// Exists reports whether anything, even a dangling symlink, is at path.
+func Exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// Missing reports whether err says that a path, or a directory on the way to it, is not there.
+func Missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
