@@ -69,6 +69,7 @@ type Order struct {
 	Remedy   finding.RemedyName
 	Argument string // for a remedy that takes one, such as a branch name
 	Force    bool
+	Cleared  []string        // in a preview: the paths of findings that will have been fixed first
 	Saved    json.RawMessage // from Save
 	After    json.RawMessage // from Act
 }

@@ -1,0 +1,33 @@
+GO ?= go
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/unjam-tools
+REAL = UNJAM_TEST_REAL=1 UNJAM_TEST_TOOLS=$(TOOLS)
+
+export CGO_ENABLED = 0
+export AWS_EC2_METADATA_DISABLED = true
+
+.PHONY: build demo test test-real soak tools vet lint
+
+build:
+	$(GO) build -o bin/ ./cmd/...
+
+demo: build
+	bin/unjam demo
+
+# -count=1: the end-to-end tests build the programs themselves, which Go's test cache cannot see.
+test:
+	$(GO) test -count=1 -timeout 15m ./...
+
+test-real: tools
+	$(REAL) CGO_ENABLED=1 $(GO) test -race -count=1 -timeout 25m ./...
+
+soak: tools
+	$(REAL) UNJAM_TEST_SOAK=1 $(GO) test -count=1 -timeout 3h -run Soak ./...
+
+tools:
+	scripts/tools $(TOOLS)
+
+vet:
+	$(GO) vet ./...
+
+lint: tools
+	$(TOOLS)/bin/golangci-lint run

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+)
+
+var answers = bufio.NewReader(os.Stdin)
+
+// consent returns nil if the operator gave --yes, or agrees at the terminal.
+func consent(question string, yes bool) error {
+	if yes {
+		return nil
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return errors.New("that was a preview, and nothing was changed; add --yes to go ahead")
+	}
+	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
+	answer, _ := answers.ReadString('\n') // the end of input is a no
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was changed")
+	}
+	return nil
+}
+
+// uninterrupted turns the signals that would end the process into the end of a context,
+// which a fix heeds only before it starts.
+func uninterrupted(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+}
+
+func printPlan(w io.Writer, plan finding.Plan, withDiff bool) {
+	printBlock(w, "  ", plan.Story)
+	if withDiff && plan.Diff != "" {
+		say(w, "  At risk:")
+		printBlock(w, "    ", plan.Diff)
+	}
+	for _, saved := range plan.Saves {
+		say(w, "  saves: %s", saved)
+	}
+	for i, step := range plan.Steps {
+		say(w, "  %d. %s", i+1, step)
+	}
+	for _, warning := range plan.Warnings {
+		say(w, "  warning: %s", warning)
+	}
+}
+
+func printResult(w io.Writer, result finding.Result) {
+	if result.Summary != "" {
+		say(w, "%s", result.Summary)
+	}
+	for _, check := range result.Checks {
+		mark := "ok    "
+		if !check.OK {
+			mark = "NOT OK"
+		}
+		say(w, "  %s %s", mark, strings.TrimSuffix(check.Name+": "+check.Detail, ": "))
+	}
+	for _, note := range result.Notes {
+		printBlock(w, "  ", note)
+	}
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/journal"
+	"github.com/unjam-dev/unjam/internal/ops"
+)
+
+type fixFlags struct {
+	applyFlags
+	remedy string
+	stale  bool
+}
+
+func newFix(a *app) *cobra.Command {
+	var flags fixFlags
+	cmd := &cobra.Command{
+		Use:   "fix ID... | --stale",
+		Short: "Apply a finding's remedy, saving first whatever it could destroy",
+		Long: `Apply the recommended or the named remedy to each finding, in an order that works.
+ID is a finding's id, a unique prefix of that, or the lock file's path.
+
+fix shows its steps and asks. Without a terminal or --yes it only previews, and exits 1.
+A parked finding needs --remedy, and an unknown one --force, which does not imply --yes.`,
+		Example: "  unjam fix 7f3a9c21\n  unjam fix /srv/shop/.git/index.lock --yes\n  unjam fix --stale --at /srv",
+		RunE:    func(cmd *cobra.Command, args []string) error { return runFix(cmd.Context(), a, args, flags) },
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&flags.remedy, "remedy", "", "use the remedy with this `NAME`, from unjam show")
+	cmd.Flags().BoolVar(&flags.force, "force", false, "act although the holder is not shown gone")
+	cmd.Flags().BoolVar(&flags.stale, "stale", false, "reclaim every stale lock, and nothing else")
+	cmd.MarkFlagsMutuallyExclusive("stale", "remedy")
+	cmd.MarkFlagsMutuallyExclusive("stale", "force")
+	return cmd
+}
+
+func runFix(ctx context.Context, a *app, names []string, flags fixFlags) error {
+	if flags.stale == (len(names) > 0) {
+		return exit.Errorf(exit.Usage, "name the findings to fix, or give --stale (with --at for the places), but not both")
+	}
+	survey, err := a.surveyFor(ctx, names)
+	if err != nil {
+		return err
+	}
+	report := fixJSON{Fixes: []fixRow{}, Errors: survey.Problems()}
+	var findings []finding.Finding
+	if flags.stale {
+		findings = slices.DeleteFunc(withVerdict(survey.Findings(), finding.Stale), func(f finding.Finding) bool {
+			remedy, ok := f.Recommended()
+			return !ok || remedy.NeedsForce
+		})
+		if len(findings) == 0 {
+			say(a.prose(), "No stale lock to reclaim.")
+		}
+	}
+	for _, name := range names {
+		f, err := pickFinding(survey, name)
+		if errors.Is(err, errNoSuchOne) {
+			var finished fixRow
+			if finished, err = a.alreadyFixed(ctx, survey, name, flags, err); err == nil {
+				report.Fixes = append(report.Fixes, finished)
+				continue
+			}
+		}
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(findings, func(picked finding.Finding) bool { return picked.ID == f.ID }) {
+			findings = append(findings, f)
+		}
+	}
+	var requests []ops.Request
+	for _, f := range ops.InFixOrder(findings) {
+		requests = append(requests, ops.Request{Finding: f, Remedy: finding.RemedyName(strings.ToLower(flags.remedy)), Force: flags.force})
+	}
+	err = a.apply(ctx, requests, flags.applyFlags, report)
+	if flags.stale && len(report.Errors) > 0 {
+		complain(err)
+		return a.reportProblems(report.Errors)
+	}
+	return err
+}
+
+// alreadyFixed explains a finding that is gone by the journal, and finishes its fix if that was killed.
+func (a *app) alreadyFixed(ctx context.Context, survey ops.Survey, name string, flags fixFlags, notFound error) (fixRow, error) {
+	entries, _ := a.ops.Journal(survey.Sites())
+	i := slices.IndexFunc(entries, func(e journal.Entry) bool {
+		return e.InEffect() && idPrefix.MatchString(name) && strings.HasPrefix(string(e.Finding.ID), strings.ToLower(name))
+	})
+	if i < 0 {
+		return fixRow{}, notFound
+	}
+	e := entries[i]
+	if !e.Unfinished() {
+		return fixRow{}, fmt.Errorf("%s is gone: %s already applied %s to it (journal entry %s)", name, e.By, e.Remedy, e.ID)
+	}
+	say(a.prose(), "A fix of %s (%s on %s) was killed after it had begun to act.", name, e.Remedy, e.Finding.Title)
+	if err := consent("Finish it?", flags.yes && !flags.dryRun); err != nil {
+		return fixRow{}, err
+	}
+	e, err := a.ops.FinishKilled(ctx, e)
+	if err == nil && e.State != journal.Done {
+		err = errors.New(e.Summary())
+	}
+	a.printEntryOutcome(e)
+	return fixRow{Finding: e.Finding.ID, Remedy: e.Remedy, Plan: e.Plan, Entry: &e}, err
+}

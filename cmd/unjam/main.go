@@ -1,0 +1,36 @@
+// Command unjam shows what is stuck, says whether it is safe to clear, and clears it without losing work.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ops"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+func main() {
+	var err error
+	if len(os.Args) == 2 && os.Args[1] == ops.StepArgument {
+		err = ops.ServeStep(os.Stdin, os.Stdout)
+	} else {
+		err = execute(context.Background(), newRoot(&app{}))
+	}
+	complain(err)
+	os.Exit(int(exit.CodeOf(err)))
+}
+
+// complain prints an error that has not been reported yet.
+func complain(err error) {
+	if err == nil || errors.Is(err, exit.ErrReported) {
+		return
+	}
+	prefix := "unjam: "
+	for _, line := range text.Lines(err.Error()) {
+		fmt.Fprintln(os.Stderr, prefix+line)
+		prefix = "  "
+	}
+}

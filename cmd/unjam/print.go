@@ -1,0 +1,87 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// say prints one line. Everything in it is escaped, since most lines quote someone else's text.
+func say(w io.Writer, format string, args ...any) {
+	fmt.Fprintln(w, text.Escape(fmt.Sprintf(format, args...)))
+}
+
+func printJSON[T any](value T) error {
+	out := bufio.NewWriter(os.Stdout)
+	if err := text.WriteJSON(out, value, "  "); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// prose returns where text for people goes: stdout, unless that is reserved for JSON.
+func (a *app) prose() io.Writer {
+	if a.json {
+		return os.Stderr
+	}
+	return os.Stdout
+}
+
+// printTable escapes the cells and aligns them by their width on screen.
+func printTable(w io.Writer, indent string, rows [][]string) {
+	var widths []int
+	for _, row := range rows {
+		for i := range row {
+			row[i] = text.Escape(row[i])
+			if i == len(widths) {
+				widths = append(widths, 0)
+			}
+			widths[i] = max(widths[i], ansi.StringWidth(row[i]))
+		}
+	}
+	out := bufio.NewWriter(w)
+	for _, row := range rows {
+		line := indent
+		for i, cell := range row {
+			line += cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2)
+		}
+		fmt.Fprintln(out, strings.TrimRight(line, " "))
+	}
+	_ = out.Flush()
+}
+
+func printList(w io.Writer, heading string, items []string) {
+	if len(items) > 0 {
+		say(w, "%s", heading)
+	}
+	for _, item := range items {
+		say(w, "  - %s", item)
+	}
+}
+
+func printBlock(w io.Writer, indent, block string) {
+	for _, line := range text.Lines(block) {
+		fmt.Fprintln(w, indent+line)
+	}
+}
+
+// reportProblems prints the places that could not be read, and returns their exit code.
+func (a *app) reportProblems(problems []finding.Problem) error {
+	if len(problems) == 0 {
+		return nil
+	}
+	if !a.json {
+		for _, problem := range problems {
+			say(os.Stderr, "error: %s: %s", problem.Place, problem.Message)
+		}
+	}
+	return exit.Quietly(exit.Usage)
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "unjam [PLACE...]",
+		Short: "See what is stuck, clear it safely, and watch table maintenance",
+		Long: `unjam lists locks and interrupted git states with a verdict and its evidence, clears
+them without losing work, and runs and watches Iceberg table maintenance.
+
+With no command it opens the console, or prints the status if stdout is no terminal.
+A place is a directory, a lock file or a store's URL. Places come from the arguments
+and --at, else from the config, else it is the current directory.`,
+		Args:              cobra.ArbitraryArgs,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(*cobra.Command, []string) error { return a.load() },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseMistypedCommand(cmd, args); err != nil {
+				return err
+			}
+			return runStatus(cmd.Context(), a, args, statusFlags{})
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringArrayVar(&a.at, "at", nil, "look in `PLACE` (repeatable)")
+	flags.BoolVar(&a.readOnly, "read-only", false, "refuse every change")
+	flags.BoolVar(&a.json, "json", false, "print one JSON value on stdout")
+	flags.DurationVar(&a.scanTimeout, "scan-timeout", time.Minute, "give up on a place that takes longer to read")
+	root.AddCommand(
+		newStatus(a),
+		newShow(a),
+		newFix(a),
+		newJournal(a),
+		newUndo(a),
+	)
+	return root
+}
+
+// execute gives the errors that cobra raises before a command runs the exit code for bad usage.
+func execute(ctx context.Context, root *cobra.Command) error {
+	ran := false
+	var watch func(*cobra.Command)
+	watch = func(cmd *cobra.Command) {
+		if run := cmd.RunE; run != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				ran = true
+				return run(cmd, args)
+			}
+		}
+		for _, child := range cmd.Commands() {
+			watch(child)
+		}
+	}
+	watch(root)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !ran && exit.CodeOf(err) == exit.Failed {
+		return exit.Errorf(exit.Usage, "%w\nsee %s --help", err, cmd.CommandPath())
+	}
+	return err
+}
+
+// refuseMistypedCommand keeps "unjam stauts" from being taken for a missing directory.
+func refuseMistypedCommand(root *cobra.Command, args []string) error {
+	if len(args) == 0 || safefile.Exists(args[0]) {
+		return nil
+	}
+	root.SuggestionsMinimumDistance = 2
+	if near := root.SuggestionsFor(args[0]); len(near) > 0 {
+		return exit.Errorf(exit.Usage, "%q is neither a command nor a directory; did you mean unjam %s?", args[0], near[0])
+	}
+	return nil
+}

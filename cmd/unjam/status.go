@@ -1,0 +1,141 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/ops"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+type statusFlags struct {
+	check     bool
+	failOn    []string
+	olderThan time.Duration
+}
+
+type statusJSON struct {
+	Findings []finding.Finding `json:"findings"`
+	Errors   []finding.Problem `json:"errors"`
+}
+
+func newStatus(a *app) *cobra.Command {
+	var flags statusFlags
+	cmd := &cobra.Command{
+		Use:     "status [PLACE...]",
+		Short:   "List locks and interrupted states, worst first",
+		Example: "  unjam status /srv\n  unjam status --check --older-than 10m",
+		RunE:    func(cmd *cobra.Command, args []string) error { return runStatus(cmd.Context(), a, args, flags) },
+	}
+	cmd.Flags().BoolVar(&flags.check, "check", false, "exit 1 if any finding is stale or stuck")
+	cmd.Flags().StringSliceVar(&flags.failOn, "fail-on", nil, "exit 1 on these `VERDICTS` instead, such as stale,unknown")
+	cmd.Flags().DurationVar(&flags.olderThan, "older-than", 0, "leave out findings younger than this")
+	return cmd
+}
+
+// failing returns the verdicts that make the command exit 1.
+func (flags statusFlags) failing() ([]finding.Verdict, error) {
+	var verdicts []finding.Verdict
+	for _, typed := range flags.failOn {
+		verdict, err := finding.ParseVerdict(typed)
+		if err != nil {
+			return nil, exit.Errorf(exit.Usage, "--fail-on: %w", err)
+		}
+		verdicts = append(verdicts, verdict)
+	}
+	if flags.check && verdicts == nil {
+		verdicts = []finding.Verdict{finding.Stale, finding.Stuck}
+	}
+	return verdicts, nil
+}
+
+func runStatus(ctx context.Context, a *app, args []string, flags statusFlags) error {
+	failing, err := flags.failing()
+	if err != nil {
+		return err
+	}
+	survey, err := a.survey(ctx, args)
+	if err != nil {
+		return err
+	}
+	findings := slices.DeleteFunc(survey.Findings(), func(f finding.Finding) bool {
+		return flags.olderThan > 0 && time.Since(f.Since) < flags.olderThan
+	})
+	if a.json {
+		err = printJSON(statusJSON{Findings: findings, Errors: survey.Problems()})
+	} else {
+		printFindings(findings)
+		printTally(survey, findings)
+	}
+	if err := cmp.Or(err, a.reportProblems(survey.Problems())); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(findings, func(f finding.Finding) bool { return slices.Contains(failing, f.Verdict) }) {
+		return exit.Quietly(exit.Failed)
+	}
+	return nil
+}
+
+func printFindings(findings []finding.Finding) {
+	group := func(f finding.Finding) string { return cmp.Or(f.Worktree, f.Place) }
+	for len(findings) > 0 {
+		heading := group(findings[0])
+		var rows [][]string
+		for ; len(findings) > 0 && group(findings[0]) == heading; findings = findings[1:] {
+			f := findings[0]
+			why := strings.Join(f.Evidence[:min(1, len(f.Evidence))], "")
+			rows = append(rows, []string{f.ID.Short(), fmt.Sprintf("%-7s", f.Verdict), string(f.Kind), f.Title, ageOf(f), holderOf(f), why})
+		}
+		say(os.Stdout, "%s", heading)
+		printTable(os.Stdout, "  ", rows)
+		fmt.Println()
+	}
+}
+
+func ageOf(f finding.Finding) string {
+	if f.Since.IsZero() {
+		return "-"
+	}
+	return text.Age(time.Since(f.Since))
+}
+
+func holderOf(f finding.Finding) string {
+	if f.Holder.PID == 0 {
+		return cmp.Or(f.Holder.Name, "-")
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s (pid %d)", f.Holder.Name, f.Holder.PID))
+}
+
+func printTally(survey ops.Survey, findings []finding.Finding) {
+	if len(survey.Sites()) == 0 {
+		return
+	}
+	var places, counts []string
+	repositories := 0
+	for _, site := range survey.Sites() {
+		places, repositories = append(places, site.Place.String()), repositories+len(site.Repositories)
+	}
+	for _, verdict := range finding.Verdicts {
+		if n := len(withVerdict(findings, verdict)); n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, verdict))
+		}
+	}
+	say(os.Stdout, "%s in %s (%s).", cmp.Or(strings.Join(counts, ", "), "No findings"), text.Some(places, 3), text.Count(repositories, "repository"))
+	if len(findings) > 0 {
+		worst := slices.MaxFunc(findings, func(a, b finding.Finding) int { return a.Verdict.Harm() - b.Verdict.Harm() })
+		say(os.Stdout, "Evidence and remedies: %s", text.Command("unjam", "show", worst.ID.Short(), "--at", worst.Place))
+	}
+}
+
+func withVerdict(findings []finding.Finding, verdict finding.Verdict) []finding.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.Verdict != verdict })
+}

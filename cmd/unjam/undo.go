@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/journal"
+	"github.com/unjam-dev/unjam/internal/ops"
+)
+
+type undoJSON struct {
+	Plan  finding.Plan  `json:"plan"`
+	Entry journal.Entry `json:"entry"`
+}
+
+func newUndo(a *app) *cobra.Command {
+	var flags applyFlags
+	cmd := &cobra.Command{
+		Use:   "undo [ENTRY]",
+		Short: "Reverse your latest fix, or the named one",
+		Long: `Reverse your latest fix, or the journal entry with this id or prefix.
+undo refuses, with the reason, where that would overwrite a newer lock or newer work.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return runUndo(cmd.Context(), a, args, flags) },
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func runUndo(ctx context.Context, a *app, args []string, flags applyFlags) error {
+	e, err := a.entryToUndo(ctx, args)
+	if err != nil {
+		return err
+	}
+	plan, err := a.ops.PreviewUndo(ctx, e)
+	if err != nil {
+		return err
+	}
+	say(a.prose(), "%s: undo %s %s in %s, by %s", e.ID, e.Remedy, e.Finding.Title, cmp.Or(e.Finding.Worktree, e.Finding.Place), e.By)
+	printPlan(a.prose(), plan, true)
+	if !flags.dryRun {
+		e, err = a.undo(ctx, e, flags.yes)
+	}
+	if a.json {
+		err = cmp.Or(printJSON(undoJSON{Plan: plan, Entry: e}), err)
+	}
+	return err
+}
+
+func (a *app) entryToUndo(ctx context.Context, args []string) (journal.Entry, error) {
+	listing, err := a.journal(ctx)
+	if err != nil {
+		return journal.Entry{}, err
+	}
+	var e journal.Entry
+	if len(args) == 0 {
+		e, err = ops.MyLatest(listing.Entries)
+	} else if e, err = pickByPrefix(args[0], listing.Entries, func(e journal.Entry) string { return e.ID }); errors.Is(err, errNoSuchOne) {
+		err = fmt.Errorf("%w in the journal; see unjam journal, or add --at PLACE", err)
+	}
+	if err != nil && len(listing.Errors) > 0 {
+		complain(err)
+		return e, a.reportProblems(listing.Errors)
+	}
+	return e, err
+}
+
+func (a *app) undo(ctx context.Context, e journal.Entry, yes bool) (journal.Entry, error) {
+	if a.ops.ReadOnly() {
+		return e, ops.ErrReadOnly
+	}
+	if err := consent("Go ahead?", yes); err != nil {
+		return e, err
+	}
+	ctx, stop := uninterrupted(ctx)
+	defer stop()
+	e, err := a.ops.Undo(ctx, e)
+	if err == nil {
+		printResult(a.prose(), e.Undo.Result)
+	}
+	return e, err
+}

@@ -1,0 +1,110 @@
+// Package journal records each fix: who did what, on what evidence, and what undo needs.
+package journal
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/runas"
+)
+
+// Version is the format of the entries that this build writes.
+const Version = 1
+
+// State is how far a fix or its undo has come.
+type State string
+
+// The states. Saving, Acting and Undoing outlast a fix only if it was killed.
+const (
+	Saving    State = "saving"
+	Acting    State = "acting"
+	Done      State = "done"
+	Partial   State = "partial"   // it acted, but Result.Shortfall says what it could not achieve
+	Failed    State = "failed"    // it stopped partway; what it saved is kept, and undo may be tried
+	Unchanged State = "unchanged" // it stopped before changing anything
+	Undoing   State = "undoing"
+	Undone    State = "undone"
+)
+
+// Actor is who ran unjam.
+type Actor struct {
+	User     string `json:"user"`
+	SudoUser string `json:"sudo_user,omitempty"`
+	Host     string `json:"host"`
+}
+
+// Me returns the current actor.
+func Me() Actor {
+	return Actor{User: runas.NameOf(os.Geteuid()), SudoUser: os.Getenv("SUDO_USER"), Host: proc.Host()}
+}
+
+// Person returns the login behind the actor, whether or not it used sudo.
+func (a Actor) Person() string { return cmp.Or(a.SudoUser, a.User) }
+
+func (a Actor) String() string {
+	if a.SudoUser != "" && a.SudoUser != a.User {
+		return a.SudoUser + " as " + a.User
+	}
+	return a.User
+}
+
+// Entry is one fix.
+type Entry struct {
+	Version  int                `json:"version"`
+	ID       string             `json:"id"`
+	At       time.Time          `json:"at"`
+	By       Actor              `json:"by"`
+	State    State              `json:"state"`
+	Finding  finding.Finding    `json:"finding"` // as last checked, with its evidence
+	Remedy   finding.RemedyName `json:"remedy"`
+	Argument string             `json:"argument,omitempty"`
+	Forced   bool               `json:"forced,omitempty"`
+	Plan     finding.Plan       `json:"plan"`
+	Result   finding.Result     `json:"result"`
+	Error    string             `json:"error,omitempty"`
+	Undo     *Undo              `json:"undo,omitempty"`
+
+	// Saved and After belong to the finding's lock system. They are stored, but never printed.
+	Saved json.RawMessage `json:"-"`
+	After json.RawMessage `json:"-"`
+}
+
+// Undo says who reversed a fix.
+type Undo struct {
+	At     time.Time      `json:"at"`
+	By     Actor          `json:"by"`
+	Result finding.Result `json:"result"`
+}
+
+// Begin returns the entry for a fix that is about to save.
+func Begin(f finding.Finding, remedy finding.RemedyName, plan finding.Plan) Entry {
+	var id [6]byte
+	_, _ = rand.Read(id[:]) // never fails
+	plan.Diff = ""          // the content is saved where it belongs, and may be large or private
+	return Entry{
+		Version: Version, ID: hex.EncodeToString(id[:]), At: time.Now().UTC(), By: Me(), State: Saving,
+		Finding: f, Remedy: remedy, Plan: plan,
+	}
+}
+
+// Unfinished reports whether the fix is still running, or was killed.
+func (e Entry) Unfinished() bool { return e.State == Saving || e.State == Acting }
+
+// InEffect reports whether the fix may have changed something that has not been undone.
+func (e Entry) InEffect() bool {
+	return !e.Plan.OnlySaves && e.State != Saving && e.State != Unchanged && e.State != Undone
+}
+
+// Summary says in one line what came of the fix.
+func (e Entry) Summary() string {
+	if e.Unfinished() {
+		return "unfinished: still running, or killed; the next fix or undo there settles it"
+	}
+	return cmp.Or(e.Error, e.Result.Shortfall, e.Result.Summary)
+}

@@ -1,0 +1,132 @@
+// Package terminate is the remedy that asks a live holder on this host to end. It serves every lock system.
+package terminate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+const exitWait = 5 * time.Second
+
+var errNoUndo = errors.New("a signal cannot be taken back; start the program again")
+
+// Offer adds the remedy to a finding that has processes. It is never the recommended one.
+func Offer(f finding.Finding) finding.Finding {
+	f.Processes = slices.DeleteFunc(slices.Clone(f.Processes), func(p finding.Process) bool { return p.PID <= 1 || p.PID == os.Getpid() })
+	if _, offered := f.Remedy(finding.Terminate); len(f.Processes) > 0 && !offered {
+		f.Remedies = append(slices.Clip(f.Remedies), finding.Remedy{Name: finding.Terminate, Summary: "send SIGTERM to " + list(f.Processes)})
+	}
+	return f
+}
+
+func list(processes []finding.Process) string {
+	var names []string
+	for _, p := range processes {
+		names = append(names, process(p).String())
+	}
+	return text.Some(names, 4)
+}
+
+func process(p finding.Process) proc.Process {
+	return proc.Process{PID: p.PID, Name: p.Name, Ticks: p.Ticks}
+}
+
+// Fixer sends the signal.
+type Fixer struct{}
+
+// Preview names each process.
+func (Fixer) Preview(_ context.Context, order locks.Order) (finding.Plan, error) {
+	plan := finding.Plan{
+		Story:        "The holder is running. SIGTERM asks it to stop, and most programs release their locks as they do.",
+		Warnings:     []string{"A signal cannot be undone, and what the process has not written yet may be lost."},
+		Irreversible: true,
+	}
+	for _, p := range order.Finding.Processes {
+		args, _ := process(p).Args()
+		name := process(p).String()
+		if len(args) > 0 {
+			name = fmt.Sprintf("%s, running %s", name, args[0]) // later arguments may hold secrets
+		}
+		plan.Steps = append(plan.Steps, "Check that it is still the same process, then send SIGTERM to "+name)
+	}
+	plan.Steps = append(plan.Steps, fmt.Sprintf("Wait up to %s for it to end; SIGKILL is never sent", exitWait))
+	return plan, nil
+}
+
+// Save has nothing to keep.
+func (Fixer) Save(context.Context, locks.Order) (json.RawMessage, error) { return nil, nil }
+
+// Act signals each process that is still the one shown.
+func (Fixer) Act(ctx context.Context, order locks.Order) (locks.Outcome, error) {
+	var signalled []finding.Process
+	var refused error
+	for _, p := range order.Finding.Processes {
+		if err := signal(process(p)); err == nil {
+			signalled = append(signalled, p)
+		} else if !errors.Is(err, os.ErrProcessDone) {
+			refused = fmt.Errorf("signal %s: %w; run as its user or root", process(p), err)
+		}
+	}
+	switch {
+	case len(signalled) == 0 && refused != nil:
+		return locks.Outcome{}, locks.Untouched(refused)
+	case len(signalled) == 0:
+		return locks.Outcome{}, locks.ErrChanged
+	}
+	result := finding.Result{Summary: "Sent SIGTERM to " + list(signalled)}
+	running := awaitExit(ctx, signalled)
+	result.Checks = []finding.Check{{Name: "the holder has ended", OK: len(running) == 0 && refused == nil}}
+	if refused != nil {
+		result.Shortfall = refused.Error()
+	} else if len(running) > 0 {
+		result.Shortfall = fmt.Sprintf("%s still runs %s after SIGTERM; it may be stopped, or still shutting down", list(running), exitWait)
+	}
+	return locks.Outcome{Result: result}, nil
+}
+
+func signal(p proc.Process) error {
+	// The handle is a pidfd, so a pid reused after the check below cannot receive the signal.
+	handle, err := os.FindProcess(p.PID)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = handle.Release() }()
+	if !p.Running() {
+		return os.ErrProcessDone
+	}
+	return handle.Signal(syscall.SIGTERM)
+}
+
+func awaitExit(ctx context.Context, signalled []finding.Process) []finding.Process {
+	ctx, cancel := context.WithTimeout(ctx, exitWait)
+	defer cancel()
+	running := slices.Clone(signalled)
+	for {
+		running = slices.DeleteFunc(running, func(p finding.Process) bool { return !process(p).Running() })
+		if len(running) == 0 || ctx.Err() != nil {
+			return running
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
+// PreviewUndo always refuses.
+func (Fixer) PreviewUndo(context.Context, locks.Order) (finding.Plan, error) {
+	return finding.Plan{}, errNoUndo
+}
+
+// Undo always refuses.
+func (Fixer) Undo(context.Context, locks.Order) (finding.Result, error) {
+	return finding.Result{}, locks.Untouched(errNoUndo)
+}

@@ -1,0 +1,177 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/journal"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/terminate"
+	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// Request asks for one remedy on one finding, as it was shown.
+type Request struct {
+	Finding  finding.Finding
+	Remedy   finding.RemedyName // empty for the recommended one
+	Argument string
+	Force    bool
+}
+
+// Command spells the request as a line to paste.
+func (r Request) Command() string {
+	f := r.Finding
+	remedy, _ := f.Choose(r.Remedy)
+	words := []string{"unjam", "fix", string(f.ID)}
+	if f.Kind == finding.SavedWork {
+		words = []string{"unjam", "saved", string(remedy.Name), f.Subject}
+	} else if !remedy.Recommended && remedy.Name != "" {
+		words = append(words, "--remedy", string(remedy.Name))
+	}
+	if r.Argument != "" {
+		words = append(words, r.Argument)
+	}
+	if remedy.NeedsForce {
+		words = append(words, "--force")
+	}
+	return text.Command(append(words, "--at", f.Place)...)
+}
+
+// Preview says what Fix would do, changing nothing. It does not need Force.
+func (o *Ops) Preview(ctx context.Context, r Request) (finding.Plan, error) {
+	return o.PreviewAfter(ctx, r, nil)
+}
+
+// PreviewAfter is Preview for one of several fixes: it takes the earlier ones as done.
+func (o *Ops) PreviewAfter(ctx context.Context, r Request, earlier []Request) (finding.Plan, error) {
+	remedy, err := r.Finding.Choose(r.Remedy)
+	if err != nil {
+		return finding.Plan{}, err
+	}
+	order := locks.Order{Finding: r.Finding, Remedy: remedy.Name, Argument: r.Argument, Force: r.Force}
+	for _, before := range earlier {
+		if r.Finding.Repository != "" && before.Finding.Repository == r.Finding.Repository {
+			order.Cleared = append(order.Cleared, before.Finding.Path)
+		}
+	}
+	fixer, err := o.fixerOf(order)
+	if err != nil {
+		return finding.Plan{}, err
+	}
+	plan, err := fixer.Preview(ctx, order)
+	plan.Command = r.Command()
+	return plan, err
+}
+
+// Fix saves, checks again, acts, and journals. Once it has begun to save, cancelling ctx no longer
+// stops it. It returns an error unless the remedy wholly succeeded; the entry, if it has an ID, tells the rest.
+func (o *Ops) Fix(ctx context.Context, r Request) (journal.Entry, error) {
+	remedy, err := r.Finding.Choose(r.Remedy)
+	if err != nil {
+		return journal.Entry{}, err
+	}
+	r.Remedy = remedy.Name
+	if err := cmp.Or(o.mayChange(), r.Finding.Permit(remedy, r.Force), o.stillAsShown(ctx, r)); err != nil {
+		return journal.Entry{}, err
+	}
+	d, err := o.sit(ctx, r.Finding)
+	if err != nil {
+		return journal.Entry{}, err
+	}
+	defer d.leave()
+	plan, err := o.Preview(ctx, r)
+	if err != nil {
+		return journal.Entry{}, err
+	}
+	e := journal.Begin(r.Finding, r.Remedy, plan)
+	e.Argument, e.Forced = r.Argument, remedy.NeedsForce
+	ctx = context.WithoutCancel(ctx)
+	if err := d.write(ctx, e); err != nil {
+		return journal.Entry{}, err
+	}
+	o.remember(r.Finding)
+	return d.carryOut(ctx, e, r)
+}
+
+func (d *desk) carryOut(ctx context.Context, e journal.Entry, r Request) (journal.Entry, error) {
+	crashpoint.Reached("fix-begun")
+	reply, err := d.do(ctx, save, orderOf(e))
+	crashpoint.Reached("fix-saved")
+	if err == nil {
+		e.State, e.Saved = journal.Acting, reply.Saved
+		if err = d.write(ctx, e); err == nil {
+			err = d.ops.stillAsShown(ctx, r)
+		}
+	}
+	if err = locks.Untouched(err); err == nil {
+		crashpoint.Reached("fix-checked")
+		reply, err = d.do(ctx, act, orderOf(e))
+		crashpoint.Reached("fix-acted")
+	}
+	if errors.Is(err, errStepDied) && e.State == journal.Acting {
+		return e, err // left unfinished, for the next fix to settle from the facts
+	}
+	e = concluded(e, reply.Outcome, err)
+	if e.Result.Next != nil {
+		e.Result.Next.Place = e.Finding.Place
+	}
+	if e.State == journal.Partial {
+		err = errors.New(e.Result.Shortfall)
+	}
+	return e, errors.Join(err, d.write(ctx, e))
+}
+
+// remember is a convenience: without it the entry is still found from the repository.
+func (o *Ops) remember(f finding.Finding) {
+	if own, err := journal.Own(o.options.StateHome); err == nil && f.Repository != "" {
+		_ = own.Remember(f.Repository)
+	}
+}
+
+func (o *Ops) recheck(ctx context.Context, f finding.Finding) (finding.Finding, error) {
+	source, err := o.sourceOf(f.Kind)
+	if err != nil {
+		return finding.Finding{}, err
+	}
+	now, err := source.Recheck(ctx, f)
+	return terminate.Offer(now), err
+}
+
+// stillAsShown refuses to carry the operator's consent over to anything but what they saw.
+func (o *Ops) stillAsShown(ctx context.Context, r Request) error {
+	shown := r.Finding
+	now, err := o.recheck(ctx, shown)
+	if err != nil {
+		return fmt.Errorf("%s (%s) was left alone: %w", shown.ID.Short(), shown.Title, err)
+	}
+	remedy, offered := now.Remedy(r.Remedy)
+	signalsStranger := r.Remedy == finding.Terminate && !slices.ContainsFunc(shown.Processes, func(p finding.Process) bool {
+		return slices.Contains(now.Processes, p)
+	})
+	settledSince := now.Verdict == finding.Stale && shown.Verdict == finding.Unknown
+	if !offered || signalsStranger || (now.Verdict != shown.Verdict && !settledSince) {
+		return fmt.Errorf("%s (%s) was left alone: %w, and is now %s: %s",
+			shown.ID.Short(), shown.Title, locks.ErrChanged, now.Verdict, strings.Join(now.Evidence, "; "))
+	}
+	return now.Permit(remedy, r.Force)
+}
+
+// InFixOrder sorts findings so that each fix finds the way clear: first the locks that stop
+// pinning, then other locks, then the index, then what needs both.
+func InFixOrder(findings []finding.Finding) []finding.Finding {
+	rank := func(f finding.Finding) int {
+		if f.Kind == finding.GitLock && strings.HasSuffix(f.Path, "/tables.list.lock") {
+			return -2
+		}
+		return slices.Index([]finding.Kind{
+			finding.GitLock, finding.GitIndex, finding.GitOrphan, finding.GitOperation, finding.GitWorktree, finding.KBIndex,
+		}, f.Kind)
+	}
+	return slices.SortedStableFunc(slices.Values(findings), func(a, b finding.Finding) int { return cmp.Compare(rank(a), rank(b)) })
+}

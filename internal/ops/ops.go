@@ -1,0 +1,43 @@
+// Package ops is everything that an operator can do. The console and the commands both call it,
+// and every change passes its one read-only gate.
+package ops
+
+import (
+	"errors"
+
+	"github.com/unjam-dev/unjam/internal/locks"
+)
+
+// ErrReadOnly refuses a change.
+var ErrReadOnly = errors.New("unjam is read-only here, so it changes nothing; drop --read-only, or read_only in the config")
+
+// Options configure an Ops.
+type Options struct {
+	ReadOnly bool
+	// Ignore holds glob patterns for directories that a search passes over.
+	Ignore []string
+	// StateHome replaces $XDG_STATE_HOME.
+	StateHome string
+}
+
+// Ops is safe for concurrent use.
+type Ops struct {
+	options Options
+	sources []locks.Source
+}
+
+// New returns an Ops that knows every lock system.
+func New(options Options) *Ops {
+	return &Ops{options: options, sources: allSources()}
+}
+
+// ReadOnly reports whether every change will be refused.
+func (o *Ops) ReadOnly() bool { return o.options.ReadOnly }
+
+// mayChange is the gate: each operation that changes anything calls it first.
+func (o *Ops) mayChange() error {
+	if o.options.ReadOnly {
+		return ErrReadOnly
+	}
+	return nil
+}

@@ -1,0 +1,33 @@
+package ops
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/terminate"
+)
+
+// allSources lists the lock systems, one line each.
+func allSources() []locks.Source {
+	return []locks.Source{
+		// sources
+	}
+}
+
+func (o *Ops) sourceOf(kind finding.Kind) (locks.Source, error) {
+	for _, source := range o.sources {
+		if slices.Contains(source.Kinds(), kind) {
+			return source, nil
+		}
+	}
+	return nil, fmt.Errorf("this unjam does not know findings of kind %q; upgrade it", kind)
+}
+
+func (o *Ops) fixerOf(order locks.Order) (locks.Fixer, error) {
+	if order.Remedy == finding.Terminate {
+		return terminate.Fixer{}, nil
+	}
+	return o.sourceOf(order.Finding.Kind)
+}

@@ -1,0 +1,189 @@
+package ops
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"syscall"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/journal"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/sys/runas"
+)
+
+// StepArgument is the hidden first argument with which root starts unjam again as another user.
+const StepArgument = "__step"
+
+// fixLockFD is where a step's process inherits the fix's flock, so that it outlives a killed parent.
+const fixLockFD = 4
+
+type stepKind int
+
+const (
+	createBook stepKind = iota
+	writeEntry
+	save
+	act
+	finish
+	previewUndo
+	undo
+)
+
+// step is one part of a fix that touches a user's files. It is plain data so that root can
+// hand it to a process running as that user.
+type step struct {
+	Kind  stepKind
+	Book  journal.Book
+	Entry journal.Entry
+	Order locks.Order
+}
+
+type stepReply struct {
+	Saved   json.RawMessage
+	Outcome locks.Outcome
+	Plan    finding.Plan
+	Failure *stepError
+}
+
+// stepError carries an error, and what callers ask of it, between the two processes.
+type stepError struct {
+	Message   string
+	Code      exit.Code
+	Changed   bool
+	Untouched bool
+}
+
+func (e *stepError) Error() string { return e.Message }
+
+// Is keeps locks.ErrChanged recognisable.
+func (e *stepError) Is(target error) bool { return e.Changed && target == locks.ErrChanged }
+
+func (e *stepError) restore() error {
+	if e == nil {
+		return nil
+	}
+	if e.Untouched {
+		return locks.Untouched(exit.With(e.Code, e))
+	}
+	return exit.With(e.Code, e)
+}
+
+// ServeStep runs the one step that arrives on in, and answers on out.
+func ServeStep(in io.Reader, out io.Writer) error {
+	syscall.CloseOnExec(fixLockFD) // or a daemon that git starts would hold it for ever
+	var s step
+	if err := gob.NewDecoder(in).Decode(&s); err != nil {
+		return fmt.Errorf("read the step: %w", err)
+	}
+	reply, err := New(Options{}).runHere(context.Background(), s)
+	if err != nil {
+		reply.Failure = &stepError{err.Error(), exit.CodeOf(err), errors.Is(err, locks.ErrChanged), locks.IsUntouched(err)}
+	}
+	return gob.NewEncoder(out).Encode(reply)
+}
+
+// home returns the directory whose owner runs the step, or "" for the current user.
+func (s step) home() string {
+	switch f := s.Order.Finding; {
+	case s.Kind == createBook || s.Kind == writeEntry:
+		return s.Book.Repository
+	case s.Order.Remedy == finding.Terminate:
+		return ""
+	case f.Repository != "":
+		return f.Repository
+	default:
+		return f.Directory
+	}
+}
+
+func (o *Ops) run(ctx context.Context, s step, fixLock *os.File) (stepReply, error) {
+	if s.home() == "" {
+		return o.runHere(ctx, s)
+	}
+	owner, err := runas.For(s.home())
+	if err != nil {
+		return stepReply{}, locks.Untouched(err)
+	}
+	if owner == nil {
+		return o.runHere(ctx, s)
+	}
+	return runAs(ctx, owner, s, fixLock)
+}
+
+func (o *Ops) runHere(ctx context.Context, s step) (reply stepReply, err error) {
+	switch s.Kind {
+	case createBook:
+		return reply, s.Book.Create()
+	case writeEntry:
+		return reply, s.Book.Write(s.Entry)
+	}
+	fixer, err := o.fixerOf(s.Order)
+	if err != nil {
+		return reply, locks.Untouched(err)
+	}
+	switch s.Kind {
+	case save:
+		reply.Saved, err = fixer.Save(ctx, s.Order)
+	case previewUndo:
+		reply.Plan, err = fixer.PreviewUndo(ctx, s.Order)
+	default:
+		reply.Outcome, err = change(ctx, fixer, s)
+	}
+	return reply, err
+}
+
+// change runs the steps that alter the finding itself.
+func change(ctx context.Context, fixer locks.Fixer, s step) (outcome locks.Outcome, err error) {
+	switch s.Kind {
+	case act:
+		return fixer.Act(ctx, s.Order)
+	case undo:
+		outcome.Result, err = fixer.Undo(ctx, s.Order)
+	default:
+		if finisher, ok := fixer.(locks.Finisher); ok {
+			return finisher.Finish(ctx, s.Order)
+		}
+	}
+	return outcome, err
+}
+
+func runAs(ctx context.Context, owner *runas.User, s step, fixLock *os.File) (stepReply, error) {
+	var request, answer, complaints bytes.Buffer
+	if err := gob.NewEncoder(&request).Encode(s); err != nil {
+		return stepReply{}, locks.Untouched(err)
+	}
+	self, err := os.Executable()
+	if runtime.GOOS == "linux" {
+		self, err = "/proc/self/exe", nil // still this program after an upgrade has replaced the file
+	}
+	if err != nil {
+		return stepReply{}, locks.Untouched(err)
+	}
+	cmd, release, err := owner.Command(ctx, self, StepArgument)
+	if err != nil {
+		return stepReply{}, locks.Untouched(err)
+	}
+	defer release()
+	cmd.Args[0] = "unjam"
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = &request, &answer, &complaints
+	cmd.ExtraFiles = append(cmd.ExtraFiles, fixLock)
+	cmd.SysProcAttr.Setsid = true // a Ctrl-C or a hang-up must not stop it halfway
+	if err := cmd.Start(); err != nil {
+		return stepReply{}, locks.Untouched(fmt.Errorf("start unjam as %s, who must be allowed to execute it (chmod a+x): %w", owner.Name, err))
+	}
+	var reply stepReply
+	if err := errors.Join(cmd.Wait(), gob.NewDecoder(&answer).Decode(&reply)); err != nil {
+		return reply, exit.Errorf(exit.Unknown, "%w as %s (%s): %s", errStepDied, owner.Name, cmd.ProcessState, complaints.String())
+	}
+	return reply, reply.Failure.restore()
+}
+
+var errStepDied = errors.New("unjam died while working")

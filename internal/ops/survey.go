@@ -1,0 +1,155 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/terminate"
+	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+)
+
+// Report is one look at one place.
+type Report struct {
+	Place    place.Place
+	Site     *place.Site // nil if the place could not be read at all
+	Findings []finding.Finding
+	Problems []finding.Problem
+}
+
+// Search walks a place for repositories, stores and roots. It is the slow half of a look.
+func (o *Ops) Search(ctx context.Context, p place.Place) (*place.Site, error) {
+	marks := func(name string) bool {
+		return slices.ContainsFunc(o.sources, func(s locks.Source) bool { return s.Marks(name) })
+	}
+	return place.Searcher{Marks: marks, Ignore: o.options.Ignore}.Search(ctx, p)
+}
+
+// Scan judges everything in a searched place, worst first. It changes nothing.
+func (o *Ops) Scan(ctx context.Context, site *place.Site) Report {
+	look := locks.Look{Site: site.Current(), Procs: proc.Look(), Now: time.Now()}
+	found, errs := make([][]finding.Finding, len(o.sources)), make([]error, len(o.sources))
+	var scans sync.WaitGroup
+	for i, source := range o.sources {
+		scans.Go(func() { found[i], errs[i] = source.Scan(ctx, look) })
+	}
+	scans.Wait()
+
+	report := Report{Place: site.Place, Site: look.Site, Findings: slices.Concat(found...)}
+	report.Problems = problems(site.Place.String(), errors.Join(look.Unsearched, errors.Join(errs...)))
+	if site.Only != "" {
+		report.Findings = slices.DeleteFunc(report.Findings, func(f finding.Finding) bool {
+			return !place.Within(site.Only, f.Path) && !place.Within(f.Path, site.Only)
+		})
+	}
+	for i, f := range report.Findings {
+		f.Place = site.Place.String()
+		report.Findings[i] = terminate.Offer(f)
+	}
+	finding.Sort(report.Findings)
+	return report
+}
+
+// problems makes a row of each distinct error joined in err.
+func problems(where string, err error) []finding.Problem {
+	if err == nil {
+		return nil
+	}
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok || !sameText(err, joined.Unwrap()) {
+		return []finding.Problem{{Place: where, Message: err.Error()}}
+	}
+	var rows []finding.Problem
+	for _, part := range joined.Unwrap() {
+		for _, row := range problems(where, part) {
+			if !slices.Contains(rows, row) {
+				rows = append(rows, row)
+			}
+		}
+	}
+	return rows
+}
+
+// sameText tells errors.Join from fmt.Errorf with several %w, which adds words of its own.
+func sameText(err error, parts []error) bool { return err.Error() == errors.Join(parts...).Error() }
+
+// Survey is a look at several places.
+type Survey []Report
+
+// Survey searches and scans all places at once. One that has not answered when ctx ends is a
+// problem beside the others, even if it hangs in the kernel, as a dead network mount does.
+func (o *Ops) Survey(ctx context.Context, places []place.Place) Survey {
+	return o.each(ctx, places, func(site *place.Site) Report { return o.Scan(ctx, site) })
+}
+
+// SearchAll is Survey without the scan, for what needs only the sites.
+func (o *Ops) SearchAll(ctx context.Context, places []place.Place) Survey {
+	return o.each(ctx, places, func(site *place.Site) Report {
+		return Report{Place: site.Place, Site: site, Problems: problems(site.Place.String(), site.Unsearched)}
+	})
+}
+
+func (o *Ops) each(ctx context.Context, places []place.Place, look func(*place.Site) Report) Survey {
+	answers := make([]chan Report, len(places))
+	for i, p := range places {
+		answers[i] = make(chan Report, 1)
+		go func() {
+			if site, err := o.Search(ctx, p); err != nil {
+				answers[i] <- Report{Place: p, Problems: problems(p.String(), err)}
+			} else {
+				answers[i] <- look(site)
+			}
+		}()
+	}
+	survey := make(Survey, len(places))
+	for i, p := range places {
+		select {
+		case survey[i] = <-answers[i]:
+		case <-ctx.Done():
+			survey[i] = Report{Place: p, Problems: problems(p.String(), fmt.Errorf("gave up: %w", context.Cause(ctx)))}
+			if len(answers[i]) > 0 {
+				survey[i] = <-answers[i]
+			}
+		}
+	}
+	return survey
+}
+
+// Findings lists each finding once, under the first place that holds it.
+func (s Survey) Findings() []finding.Finding {
+	all, seen := []finding.Finding{}, map[finding.ID]bool{}
+	for _, report := range s {
+		for _, f := range report.Findings {
+			if !seen[f.ID] {
+				seen[f.ID], all = true, append(all, f)
+			}
+		}
+	}
+	return all
+}
+
+// Problems lists what could not be read.
+func (s Survey) Problems() []finding.Problem {
+	all := []finding.Problem{}
+	for _, report := range s {
+		all = append(all, report.Problems...)
+	}
+	return all
+}
+
+// Sites lists the places that could be searched.
+func (s Survey) Sites() []*place.Site {
+	var sites []*place.Site
+	for _, report := range s {
+		if report.Site != nil {
+			sites = append(sites, report.Site)
+		}
+	}
+	return sites
+}
