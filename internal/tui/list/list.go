@@ -1,0 +1,183 @@
+// Package list keeps a cursor, marks and a filter over rows that are replaced at any time.
+// All three follow a row's identity, not its position.
+package list
+
+import "slices"
+
+// Row is one entry of a list. Rows of one group must be adjacent.
+type Row[T any] struct {
+	ID     string
+	Group  string
+	Search Searchable
+	Item   T
+}
+
+// List is ready to use when zero.
+type List[T any] struct {
+	rows   []Row[T]
+	shown  []int32 // indexes of the rows that pass the filter
+	query  Query
+	marks  map[string]bool
+	cursor int // into shown
+	top    int // into shown
+}
+
+// Set replaces the rows. The cursor stays on its row, or where that was. Marks die with their rows.
+func (l *List[T]) Set(rows []Row[T]) {
+	was, _ := l.Current()
+	l.rows = rows
+	if len(l.marks) > 0 {
+		kept := map[string]bool{}
+		for i := range rows {
+			if l.marks[rows[i].ID] {
+				kept[rows[i].ID] = true
+			}
+		}
+		l.marks = kept
+	}
+	l.sift(was.ID)
+}
+
+// Filter shows only the rows that match.
+func (l *List[T]) Filter(query Query) {
+	was, _ := l.Current()
+	l.query, l.cursor, l.top = query, 0, 0
+	l.sift(was.ID)
+}
+
+// Query returns the filter in force.
+func (l *List[T]) Query() Query { return l.query }
+
+func (l *List[T]) sift(selected string) {
+	l.shown = l.shown[:0]
+	for i := range l.rows {
+		if l.query.Matches(l.rows[i].Search) {
+			l.shown = append(l.shown, int32(i))
+		}
+	}
+	fromTop := l.cursor - l.top
+	if !l.Select(selected) {
+		l.Move(0)
+	}
+	l.top = max(0, l.cursor-fromTop)
+}
+
+// Len counts the rows that are shown.
+func (l *List[T]) Len() int { return len(l.shown) }
+
+// Total counts all rows.
+func (l *List[T]) Total() int { return len(l.rows) }
+
+// Position returns the cursor's place among the shown rows, from zero.
+func (l *List[T]) Position() int { return l.cursor }
+
+func (l *List[T]) at(i int) *Row[T] { return &l.rows[l.shown[i]] }
+
+// Current returns the row under the cursor.
+func (l *List[T]) Current() (Row[T], bool) {
+	if len(l.shown) == 0 {
+		return Row[T]{}, false
+	}
+	return *l.at(l.cursor), true
+}
+
+// Move moves the cursor, stopping at either end.
+func (l *List[T]) Move(by int) { l.cursor = max(0, min(l.cursor+by, len(l.shown)-1)) }
+
+// Select puts the cursor on a row, if that is shown.
+func (l *List[T]) Select(id string) bool {
+	i := slices.IndexFunc(l.shown, func(i int32) bool { return l.rows[i].ID == id })
+	if i >= 0 {
+		l.cursor = i
+	}
+	return i >= 0
+}
+
+// Each visits the shown rows in order.
+func (l *List[T]) Each(yield func(Row[T]) bool) {
+	for i := range l.shown {
+		if !yield(*l.at(i)) {
+			return
+		}
+	}
+}
+
+// Mark sets or clears a row's mark.
+func (l *List[T]) Mark(id string, on bool) {
+	if l.marks == nil {
+		l.marks = map[string]bool{}
+	}
+	if on {
+		l.marks[id] = true
+	} else {
+		delete(l.marks, id)
+	}
+}
+
+// Marked reports whether a row is marked.
+func (l *List[T]) Marked(id string) bool { return l.marks[id] }
+
+// Marks counts the marked rows, shown or not.
+func (l *List[T]) Marks() int { return len(l.marks) }
+
+// MarkedItems returns what is marked, shown or not.
+func (l *List[T]) MarkedItems() []T {
+	var items []T
+	for i := range l.rows {
+		if l.marks[l.rows[i].ID] {
+			items = append(items, l.rows[i].Item)
+		}
+	}
+	return items
+}
+
+// Unmark clears every mark.
+func (l *List[T]) Unmark() { l.marks = nil }
+
+// Slot is one screen line of a list: a row, or the heading of that row's group.
+type Slot[T any] struct {
+	Row[T]
+	Heading bool
+	Cursor  bool
+}
+
+// Window returns what to draw in height lines. When the cursor leaves them, the window jumps by half
+// its height, so that most moves redraw two lines and not all.
+func (l *List[T]) Window(height int) []Slot[T] {
+	if len(l.shown) == 0 || height < 1 {
+		return nil
+	}
+	if l.cursor < l.top || l.top < l.topFor(l.cursor, height) {
+		l.top = l.topFor(l.cursor, height/2+1)
+	}
+	l.top = min(l.top, l.topFor(len(l.shown)-1, height))
+	var slots []Slot[T]
+	for i := l.top; i < len(l.shown); i++ {
+		row := l.at(i)
+		if row.Group != "" && height > 1 && (i == l.top || l.at(i-1).Group != row.Group) {
+			slots = append(slots, Slot[T]{Row: *row, Heading: true})
+		}
+		if slots = append(slots, Slot[T]{Row: *row, Cursor: i == l.cursor}); len(slots) >= height {
+			return slots[:height]
+		}
+	}
+	return slots
+}
+
+// topFor returns the earliest first row that keeps row last within height lines.
+func (l *List[T]) topFor(last, height int) int {
+	used := 1
+	if l.at(last).Group != "" {
+		used++
+	}
+	for top := last; top > 0; top-- {
+		used++
+		if above := l.at(top - 1).Group; above != "" && above != l.at(top).Group {
+			used++
+		}
+		if used > height {
+			return top
+		}
+	}
+	return 0
+}

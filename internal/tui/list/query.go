@@ -1,0 +1,86 @@
+package list
+
+import (
+	"slices"
+	"strings"
+)
+
+// Fields are the parts of a row that a filter can name.
+type Fields struct{ Verdict, Kind, ID, Holder, Subject, Place string }
+
+// FieldNames lists what a filter may call each of the Fields, in their order.
+var FieldNames = [][]string{
+	{"verdict", "state"}, {"kind"}, {"id"}, {"holder", "by"}, {"subject", "namespace", "table"}, {"place", "root"},
+}
+
+const separator = "\x00"
+
+// Searchable is a row's fields, prepared once so that filtering allocates nothing.
+type Searchable string
+
+// Searchable prepares the fields.
+func (f Fields) Searchable() Searchable {
+	values := []string{f.Verdict, f.Kind, f.ID, f.Holder, f.Subject, f.Place}
+	for i, value := range values {
+		values[i] = strings.ReplaceAll(value, separator, "")
+	}
+	return Searchable(strings.ToLower(strings.Join(values, separator)))
+}
+
+func (s Searchable) field(n int) string {
+	rest := string(s)
+	for range n {
+		_, rest, _ = strings.Cut(rest, separator)
+	}
+	value, _, _ := strings.Cut(rest, separator)
+	return value
+}
+
+// Query is a parsed filter. The zero Query matches everything.
+type Query struct {
+	typed string
+	terms []term
+}
+
+type term struct {
+	field   int // -1 for any
+	anyOf   []string
+	inverse bool
+}
+
+// Parse reads a filter: words that must all match, in any letter case. "!word" must not match, and
+// "field:a,b" looks for a or b in one field. Any other colon is plain text, as in a URL.
+func Parse(typed string) Query {
+	query := Query{typed: strings.TrimSpace(typed)}
+	for word := range strings.FieldsSeq(strings.ToLower(typed)) {
+		word, inverse := strings.CutPrefix(word, "!")
+		t := term{field: -1, anyOf: []string{word}, inverse: inverse}
+		if name, values, found := strings.Cut(word, ":"); found {
+			t.field = slices.IndexFunc(FieldNames, func(names []string) bool { return slices.Contains(names, name) })
+			if t.field >= 0 {
+				t.anyOf = strings.Split(values, ",")
+			}
+		}
+		// A term that is still being typed, such as "!" or "kind:", hides nothing.
+		if t.anyOf = slices.DeleteFunc(t.anyOf, func(value string) bool { return value == "" }); len(t.anyOf) > 0 {
+			query.terms = append(query.terms, t)
+		}
+	}
+	return query
+}
+
+func (q Query) String() string { return q.typed }
+
+// Matches reports whether a row passes the filter.
+func (q Query) Matches(row Searchable) bool {
+	for _, t := range q.terms {
+		within := string(row)
+		if t.field >= 0 {
+			within = row.field(t.field)
+		}
+		if slices.ContainsFunc(t.anyOf, func(value string) bool { return strings.Contains(within, value) }) == t.inverse {
+			return false
+		}
+	}
+	return true
+}
