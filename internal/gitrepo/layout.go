@@ -30,7 +30,7 @@ type Worktree struct {
 	Common  string
 	GitDir  string
 	Top     string // empty for a bare repository, or where the checkout cannot be told
-	Missing bool   // a linked worktree that is no longer at Top
+	Missing bool   // a linked worktree that is not at Top, or whose .git there does not lead back
 }
 
 // Linked reports whether w was made by git worktree add.
@@ -150,7 +150,10 @@ func linked(common, gitDir string) Worktree {
 	dotGit, err := pointer(gitDir, "gitdir", "")
 	if err == nil {
 		w.Top = filepath.Dir(dotGit)
-		_, err = os.Lstat(dotGit)
+		var back string
+		if back, err = gitDirOf(w.Top); err == nil && back != gitDir {
+			err = ErrNotRepository
+		}
 	}
 	w.Missing = err != nil && !errors.Is(err, fs.ErrPermission)
 	return w

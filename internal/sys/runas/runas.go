@@ -115,3 +115,21 @@ func (u *User) Command(ctx context.Context, program string, args ...string) (cmd
 	u.Apply(cmd)
 	return cmd, func() { _ = binary.Close() }, nil
 }
+
+// GroupsOf returns the ids of the groups that uid's account belongs to.
+func GroupsOf(uid int) []string {
+	account, err := user.LookupId(strconv.Itoa(uid))
+	if err != nil {
+		return nil
+	}
+	groups, _ := account.GroupIds()
+	return groups
+}
+
+// Give makes u the owner of a file or directory that root has just created for it.
+func (u *User) Give(path string) error {
+	if u == nil {
+		return nil
+	}
+	return os.Lchown(path, int(u.credential.Uid), int(u.credential.Gid))
+}

@@ -1,0 +1,88 @@
+package rescue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// DiffLimit bounds the diff in a preview.
+const DiffLimit = 256 << 10
+
+var errDiffTooLong = errors.New("diff too long")
+
+type cappedText struct {
+	text strings.Builder
+	cut  bool
+}
+
+func (c *cappedText) Write(p []byte) (int, error) {
+	room := DiffLimit - c.text.Len()
+	n, _ := c.text.Write(p[:min(len(p), room)])
+	if c.cut = n < len(p); c.cut {
+		return n, errDiffTooLong
+	}
+	return n, nil
+}
+
+// Diff shows what changed between two commits or trees.
+func (r Repo) Diff(ctx context.Context, from, to OID) (string, error) {
+	return r.patch(ctx, "diff-tree", "-r", string(from), string(to))
+}
+
+// DiffCommit shows what a commit changed.
+func (r Repo) DiffCommit(ctx context.Context, commit OID) (string, error) {
+	return r.patch(ctx, "diff-tree", "-r", "--root", "--no-commit-id", "--diff-merges=first-parent", string(commit))
+}
+
+// DiffFiles shows how the tracked files differ from HEAD.
+func (r Repo) DiffFiles(ctx context.Context) (string, error) {
+	return r.patch(ctx, "diff-index", "HEAD", "--")
+}
+
+// DiffIndex shows how an index file differs from HEAD.
+func (r Repo) DiffIndex(ctx context.Context, index string) (string, error) {
+	return r.usingIndex(index).patch(ctx, "diff-index", "--cached", "HEAD", "--")
+}
+
+func (r Repo) patch(ctx context.Context, verb string, args ...string) (string, error) {
+	var diff cappedText
+	err := r.Git.Stream(ctx, &diff, append([]string{verb, "-p", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty"}, args...)...)
+	if diff.cut {
+		return diff.text.String() + fmt.Sprintf("\n[cut at %d KiB; all of it is saved]\n", DiffLimit>>10), nil
+	}
+	return diff.text.String(), err
+}
+
+// Change is one path that differs between two trees.
+type Change struct {
+	Path     string
+	From, To Blob // zero where the path is absent
+}
+
+// Changes lists the paths that differ between two commits or trees.
+func (r Repo) Changes(ctx context.Context, from, to OID) ([]Change, error) {
+	records, err := r.Git.Records(ctx, "diff-tree", "-r", "-z", "--no-renames", string(from), string(to))
+	return ParseChanges(records), err
+}
+
+// ParseChanges reads the raw, NUL-separated output of git's diff commands.
+func ParseChanges(records []string) []Change {
+	var changes []Change
+	for ; len(records) >= 2; records = records[2:] {
+		if fields := strings.Fields(strings.TrimPrefix(records[0], ":")); len(fields) == 5 {
+			changes = append(changes, Change{records[1], newBlob(fields[0], fields[2]), newBlob(fields[1], fields[3])})
+		}
+	}
+	return changes
+}
+
+// PathsOf lists the changed paths.
+func PathsOf(changes []Change) []string {
+	var paths []string
+	for _, change := range changes {
+		paths = append(paths, change.Path)
+	}
+	return paths
+}

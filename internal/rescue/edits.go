@@ -1,0 +1,248 @@
+package rescue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/unjam-dev/unjam/internal/sys/git"
+	"github.com/unjam-dev/unjam/internal/sys/runas"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// identity signs the commits that unjam makes, where the owner may have configured none.
+var identity = []string{
+	"GIT_AUTHOR_NAME=unjam", "GIT_AUTHOR_EMAIL=unjam@localhost", "GIT_COMMITTER_NAME=unjam", "GIT_COMMITTER_EMAIL=unjam@localhost",
+}
+
+// Edits are uncommitted changes kept as a stash is: a commit of the files, whose parents are
+// the HEAD of the time and a commit of the index.
+type Edits struct{ Commit }
+
+// AsEdits returns the commit as edits if it has the shape of a stash.
+func AsEdits(c Commit) (Edits, bool) { return Edits{c}, len(c.Parents) == 2 }
+
+// Base returns the commit that the edits were made on.
+func (e Edits) Base() OID { return e.Parents[0] }
+
+func (e Edits) staged() OID { return e.Parents[1] }
+
+// DiffEdits shows the edits, and after them any staged version that differs from the file.
+func (r Repo) DiffEdits(ctx context.Context, e Edits) (string, error) {
+	diff, err := r.Diff(ctx, e.Base(), e.ID)
+	if err != nil {
+		return "", err
+	}
+	inFiles, err := r.Changes(ctx, e.staged(), e.ID)
+	if err != nil {
+		return "", err
+	}
+	inIndex, err := r.Changes(ctx, e.Base(), e.staged())
+	if err != nil {
+		return "", err
+	}
+	if len(common(PathsOf(inIndex), PathsOf(inFiles))) == 0 {
+		return diff, nil
+	}
+	staged, err := r.Diff(ctx, e.Base(), e.staged())
+	return diff + "# Staged, where that differs from the files above:\n" + staged, err
+}
+
+func common(a, b []string) []string {
+	b = slices.Sorted(slices.Values(b))
+	return slices.DeleteFunc(slices.Clone(a), func(path string) bool {
+		_, found := slices.BinarySearch(b, path)
+		return !found
+	})
+}
+
+// Fit says whether edits can go back into the worktree as it is now.
+type Fit struct {
+	Present  bool   // they are there already
+	Obstacle string // why they cannot go back without overwriting something or leaving conflict markers
+	Reach    Reach
+
+	head, tree     OID
+	files, staging []Change
+	unstaged       bool // the staged part does not merge, so it comes back unstaged
+}
+
+// Restorable reports whether Restore can and need be called.
+func (f Fit) Restorable() bool { return !f.Present && f.Obstacle == "" }
+
+// Paths lists the files that Restore would write.
+func (f Fit) Paths() []string { return PathsOf(f.files) }
+
+// FitOf changes nothing: the objects that a trial merge needs go to a temporary directory.
+func (r Repo) FitOf(ctx context.Context, e Edits) (Fit, error) {
+	scratch, err := os.MkdirTemp("", "unjam-preview-")
+	if err != nil {
+		return Fit{}, err
+	}
+	defer os.RemoveAll(scratch)
+	owner, err := runas.For(r.Dir())
+	if err == nil {
+		err = owner.Give(scratch)
+	}
+	if err != nil {
+		return Fit{}, err
+	}
+	r.Git = r.Git.With("GIT_OBJECT_DIRECTORY="+scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+quotePath(filepath.Join(r.Common, "objects")))
+	return r.fit(ctx, e)
+}
+
+func (r Repo) fit(ctx context.Context, e Edits) (Fit, error) {
+	if r.Top == "" || r.Missing {
+		return Fit{Obstacle: "there is no checkout to restore them to"}, nil
+	}
+	if err := VerifyIndex(r.File("index")); errors.Is(err, ErrDamagedIndex) {
+		return Fit{Obstacle: "the index is damaged"}, nil
+	}
+	head, err := r.Resolve(ctx, "HEAD")
+	if err != nil || head == "" {
+		return Fit{Obstacle: "HEAD has no commit"}, err
+	}
+	fit := Fit{head: head}
+	var conflicts []string
+	if fit.tree, conflicts, err = r.merge(ctx, e.Base(), head, e.ID); err != nil {
+		return fit, err
+	} else if fit.tree == "" {
+		fit.Obstacle = "HEAD has moved since, and they conflict with it"
+		if len(conflicts) > 0 {
+			fit.Obstacle += " in " + text.Some(conflicts, 3)
+		}
+		return fit, nil
+	}
+	stagedTree, _, err := r.merge(ctx, e.Base(), head, e.staged())
+	if err != nil {
+		return fit, err
+	}
+	if fit.unstaged = stagedTree == ""; fit.unstaged {
+		stagedTree = head
+	}
+	if fit.files, err = r.Changes(ctx, head, fit.tree); err != nil {
+		return fit, err
+	}
+	if fit.staging, err = r.Changes(ctx, head, stagedTree); err != nil {
+		return fit, err
+	}
+	return r.fitOnDisk(ctx, fit)
+}
+
+func (r Repo) fitOnDisk(ctx context.Context, fit Fit) (Fit, error) {
+	entries, err := r.Index(ctx)
+	if err != nil {
+		return fit, err
+	}
+	paths := PathsOf(slices.Concat(fit.files, fit.staging))
+	onDisk, err := r.OnDisk(paths)
+	if err != nil {
+		return fit, err
+	}
+	inIndex := blobsByPath(entries)
+	missing := func(c Change) bool { return onDisk[c.Path].ID != c.To.ID && !c.onlySubmodule() }
+	fit.Present = !slices.ContainsFunc(fit.files, missing) &&
+		!slices.ContainsFunc(fit.staging, func(c Change) bool { return inIndex[c.Path] != c.To && missing(c) })
+	if fit.Reach, err = r.reachOfPaths(paths, entries); err != nil {
+		fit.Obstacle = err.Error()
+		return fit, nil
+	}
+	dirty, err := r.Dirty(ctx, fit.head, entries)
+	if overlap := common(dirty, fit.Reach.Paths); len(overlap) > 0 {
+		fit.Obstacle = "there are newer changes to " + text.Some(overlap, 3)
+	} else if len(fit.Reach.Untracked) > 0 {
+		fit.Obstacle = "they would overwrite the untracked or ignored " + text.Some(fit.Reach.Untracked, 3)
+	} else if unmerged := Unmerged(entries); len(unmerged) > 0 {
+		fit.Obstacle = "there is an unresolved conflict in " + text.Some(unmerged, 3)
+	}
+	return fit, err
+}
+
+// merge carries the change from base to theirs over to ours. It returns no tree on a conflict.
+func (r Repo) merge(ctx context.Context, base, ours, theirs OID) (tree OID, conflicts []string, err error) {
+	if base == ours {
+		return theirs, nil, nil
+	}
+	// merge-tree picks its own base before git 2.40, so give it two commits that have no other.
+	var sides []string
+	for _, side := range []OID{ours, theirs} {
+		commit, err := r.CommitTree(ctx, side, base, "unjam: one side of a merge")
+		if err != nil {
+			return "", nil, err
+		}
+		sides = append(sides, string(commit))
+	}
+	records, err := r.Git.Records(ctx, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", sides[0], sides[1])
+	switch {
+	case git.ExitedWith(err, 1) && len(records) > 0:
+		return "", records[1:], nil
+	case git.ExitedWith(err, 128), git.ExitedWith(err, 129): // git before 2.38 cannot try a merge
+		return "", nil, nil
+	case err != nil || len(records) == 0:
+		return "", nil, err
+	}
+	return OID(records[0]), nil, nil
+}
+
+// CommitTree makes a commit with the content of another, on top of parent.
+func (r Repo) CommitTree(ctx context.Context, content, parent OID, subject string) (OID, error) {
+	commit, err := r.Git.With(identity...).Run(ctx, "commit-tree", "--no-gpg-sign", "-p", string(parent), "-m", subject, string(content)+"^{tree}")
+	return OID(commit), err
+}
+
+// History turns edits into ordinary commits on their base: what was staged, then the rest.
+func (r Repo) History(ctx context.Context, e Edits) (OID, error) {
+	tip := e.Base()
+	for _, step := range []struct {
+		content OID
+		subject string
+	}{{e.staged(), "Staged changes, saved by unjam"}, {e.ID, "Unstaged changes, saved by unjam"}} {
+		changes, err := r.Changes(ctx, tip, step.content)
+		if err == nil && len(changes) > 0 {
+			tip, err = r.CommitTree(ctx, step.content, tip, step.subject)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return tip, nil
+}
+
+// Restore writes the edits back, staged and unstaged as they were, and checks the files.
+// Unlike git stash apply, it never overwrites an ignored file or leaves conflict markers.
+func (r Repo) Restore(ctx context.Context, e Edits) (note string, err error) {
+	fit, err := r.fit(ctx, e)
+	if err != nil {
+		return "", err
+	}
+	if !fit.Restorable() {
+		return "", ErrMoved
+	}
+	checkout := r.Git.AsConfigured()
+	_, _ = checkout.Run(ctx, "update-index", "-q", "--refresh") // exits 1 if other files are modified
+	if _, err := checkout.Run(ctx, "read-tree", "-m", "-u", string(fit.head), string(fit.tree)); err != nil {
+		return "", err
+	}
+	differ, err := checkout.Records(ctx, "ls-files", "-z", "--modified")
+	if err != nil {
+		return "", err
+	}
+	written := PathsOf(slices.DeleteFunc(slices.Clone(fit.files), Change.onlySubmodule))
+	if wrong := common(differ, written); len(wrong) > 0 {
+		return "", fmt.Errorf("git reported success, but %s did not get the saved content", text.Some(wrong, 3))
+	}
+	staging := map[string]Blob{}
+	for _, change := range fit.files {
+		staging[change.Path] = change.From
+	}
+	for _, change := range fit.staging {
+		staging[change.Path] = change.To
+	}
+	if fit.unstaged {
+		note = "What was staged no longer merges by itself, so everything came back unstaged."
+	}
+	return note, r.SetIndexEntries(ctx, staging)
+}

@@ -1,0 +1,185 @@
+package rescue
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// importer writes commits through git fast-import, which takes any file name and stores bytes as
+// they are, with no filter, no temporary index and one process for any number of files.
+type importer struct {
+	out    *bufio.Writer
+	locker Locker
+	marks  int
+}
+
+// parent is a commit for fast-import: an id, or the mark of one just written.
+type parent string
+
+func (r Repo) importInto(ctx context.Context, l Locker, write func(*importer) error) error {
+	reader, writer := io.Pipe()
+	written := make(chan error, 1)
+	go func() {
+		imp := &importer{out: bufio.NewWriter(writer), locker: l}
+		err := write(imp)
+		if err == nil {
+			imp.out.WriteString("done\n") //nolint:errcheck // Flush reports it
+			err = imp.out.Flush()
+		}
+		_ = writer.Close() // without "done", git updates no ref
+		written <- err
+	}()
+	_, gitErr := r.Git.Reading(reader).Run(ctx, "fast-import", "--quiet", "--done", "--force")
+	_ = reader.Close()
+	if err := <-written; err != nil && !errors.Is(err, io.ErrClosedPipe) {
+		return fmt.Errorf("save the work: %w", err)
+	}
+	if gitErr != nil {
+		return fmt.Errorf("save the work: %w", gitErr)
+	}
+	return nil
+}
+
+// commit begins a commit with an empty tree, pinned as name.
+func (imp *importer) commit(name, subject string, parents ...parent) parent {
+	imp.marks++
+	mark := parent(fmt.Sprintf(":%d", imp.marks))
+	fmt.Fprintf(imp.out, "reset %[1]s\ncommit %[1]s\nmark %s\ncommitter unjam <unjam@localhost> %d +0000\ndata %d\n%s\n",
+		imp.locker.Ref(name), mark, time.Now().Unix(), len(subject), subject)
+	verb := "from"
+	for _, p := range parents {
+		if p != "" {
+			fmt.Fprintf(imp.out, "%s %s\n", verb, p)
+			verb = "merge"
+		}
+	}
+	fmt.Fprintln(imp.out, "deleteall")
+	return mark
+}
+
+func (imp *importer) object(path string, blob Blob) {
+	fmt.Fprintf(imp.out, "M %s %s %s\n", blob.Mode, blob.ID, quotePath(path))
+}
+
+// files adds what is on disk below root, and drops the paths where there is nothing.
+func (imp *importer) files(root string, files Files) error {
+	paths := slices.Sorted(maps.Keys(files))
+	for _, path := range paths {
+		if files[path].Mode == "" {
+			fmt.Fprintf(imp.out, "D %s\n", quotePath(path))
+		}
+	}
+	t := newTree(root)
+	for _, path := range paths {
+		if files[path].Mode == "" {
+			continue
+		}
+		content, size, err := t.open(path)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(imp.out, "M %s inline %s\ndata %d\n", files[path].Mode, quotePath(path), size)
+		_, err = io.CopyN(imp.out, content, size)
+		if err := errors.Join(err, content.Close()); err != nil {
+			return fmt.Errorf("read %s: %w", path, err)
+		}
+		fmt.Fprintln(imp.out)
+	}
+	return nil
+}
+
+var pathEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+func quotePath(path string) string { return `"` + pathEscapes.Replace(path) + `"` }
+
+// index pins the entries as name, taking our side of a conflict, and every side as name-conflicts.
+func (imp *importer) index(name string, head OID, entries []IndexEntry) parent {
+	if len(Unmerged(entries)) > 0 {
+		imp.commit(name+"-conflicts", "unjam: each side of the conflicts")
+		for _, entry := range entries {
+			if entry.Stage != '0' {
+				imp.object(fmt.Sprintf("stage%c/%s", entry.Stage, entry.Path), entry.Blob)
+			}
+		}
+	}
+	commit := imp.commit(name, "unjam: the index", parent(head))
+	imp.entries(entries)
+	return commit
+}
+
+func (imp *importer) entries(entries []IndexEntry) {
+	for _, entry := range entries {
+		if entry.Stage == '0' || entry.Stage == '2' {
+			imp.object(entry.Path, entry.Blob)
+		}
+	}
+}
+
+// present drops the entries whose objects the repository lacks, as a partial clone does.
+func (r Repo) present(ctx context.Context, entries []IndexEntry) ([]IndexEntry, error) {
+	oids := make([]OID, len(entries))
+	for i, entry := range entries {
+		oids[i] = entry.ID
+	}
+	kinds, err := r.Kinds(ctx, oids)
+	return slices.DeleteFunc(slices.Clone(entries), func(entry IndexEntry) bool {
+		return entry.Mode != modeSubmodule && kinds[entry.ID] != "blob"
+	}), err
+}
+
+// PinIndex pins what an index file holds, as a commit on top of head.
+func (r Repo) PinIndex(ctx context.Context, l Locker, name, file string, head OID) error {
+	entries, err := r.usingIndex(file).Index(ctx)
+	if err == nil {
+		entries, err = r.present(ctx, entries)
+	}
+	if err != nil {
+		return err
+	}
+	return r.importInto(ctx, l, func(imp *importer) error {
+		imp.index(name, head, entries)
+		return nil
+	})
+}
+
+// PinAll pins any number of objects under one name: commits as its parents, trees and blobs
+// as its content, each under its id. It returns how many there were.
+func (r Repo) PinAll(ctx context.Context, l Locker, name, subject string, oids []OID) (int, error) {
+	kinds, err := r.Kinds(ctx, oids)
+	if err != nil || len(kinds) == 0 {
+		return 0, err
+	}
+	var parents []parent
+	oids = slices.Sorted(maps.Keys(kinds))
+	for _, oid := range oids {
+		if kinds[oid] == "commit" {
+			parents = append(parents, parent(oid))
+		}
+	}
+	return len(oids), r.importInto(ctx, l, func(imp *importer) error {
+		imp.commit(name, "unjam: "+subject, parents...)
+		for _, oid := range oids {
+			if mode, ok := map[string]string{"tree": "040000", "blob": modeFile}[kinds[oid]]; ok {
+				imp.object(string(oid), Blob{mode, oid})
+			}
+		}
+		return nil
+	})
+}
+
+// PinLooseContent pins the file contents that nothing refers to, which is where the staged
+// versions in a lost index end up. It returns how many there were.
+func (r Repo) PinLooseContent(ctx context.Context, l Locker) (int, error) {
+	dangling, err := r.Dangling(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return r.PinAll(ctx, l, PinSalvage, "content that nothing else refers to", dangling["blob"])
+}

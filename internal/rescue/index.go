@@ -1,0 +1,159 @@
+package rescue
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+// Modes of tree entries.
+const (
+	modeFile       = "100644"
+	modeExecutable = "100755"
+	modeSymlink    = "120000"
+	modeSubmodule  = "160000"
+)
+
+// Blob is what a tree or index holds at a path. The zero Blob is nothing.
+type Blob struct {
+	Mode string `json:"mode,omitempty"`
+	ID   OID    `json:"id,omitempty"`
+}
+
+func newBlob(mode, id string) Blob {
+	if mode == "000000" {
+		return Blob{}
+	}
+	return Blob{mode, OID(id)}
+}
+
+// IndexEntry is one line of the index.
+type IndexEntry struct {
+	Blob
+	Path      string
+	Stage     byte // '0', or '1' to '3' in a conflict
+	Unwatched bool // git assumes the file unchanged, or skips it
+}
+
+func (r Repo) usingIndex(file string) Repo {
+	r.Git = r.Git.With("GIT_INDEX_FILE=" + file)
+	return r
+}
+
+// Index lists the index.
+func (r Repo) Index(ctx context.Context) ([]IndexEntry, error) {
+	records, err := r.Git.Inert().Records(ctx, "ls-files", "-z", "--stage", "-v")
+	entries := make([]IndexEntry, 0, len(records))
+	for _, record := range records {
+		info, path, _ := strings.Cut(record, "\t")
+		if fields := strings.Fields(info); len(fields) == 4 {
+			unwatched := fields[0] == "S" || fields[0] == strings.ToLower(fields[0])
+			entries = append(entries, IndexEntry{newBlob(fields[1], fields[2]), path, fields[3][0], unwatched})
+		}
+	}
+	return entries, err
+}
+
+// Unmerged lists the paths in conflict.
+func Unmerged(entries []IndexEntry) []string {
+	var paths []string
+	for _, entry := range entries {
+		if entry.Stage != '0' && (len(paths) == 0 || paths[len(paths)-1] != entry.Path) {
+			paths = append(paths, entry.Path)
+		}
+	}
+	return paths
+}
+
+// SetIndexEntries points each path at its Blob in the index, or drops it for the zero Blob.
+func (r Repo) SetIndexEntries(ctx context.Context, blobs map[string]Blob) error {
+	var drops, adds strings.Builder
+	for path, blob := range blobs {
+		if blob == (Blob{}) {
+			fmt.Fprintf(&drops, "0 %s\t%s\x00", strings.Repeat("0", 2*r.newHash().Size()), path)
+		} else {
+			fmt.Fprintf(&adds, "%s %s\t%s\x00", blob.Mode, blob.ID, path)
+		}
+	}
+	_, err := r.Git.Reading(strings.NewReader(drops.String()+adds.String())).Run(ctx, "update-index", "-z", "--index-info")
+	return err
+}
+
+// ErrDamagedIndex wraps the reason why an index file is not whole.
+var ErrDamagedIndex = errors.New("damaged")
+
+// VerifyIndex checks an index file against its own checksum, which git status does not.
+func VerifyIndex(path string) error {
+	file, info, err := safefile.Open(path, os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var header [12]byte
+	if _, err := io.ReadFull(file, header[:]); err != nil || info.Size() < int64(len(header)+sha1.Size) {
+		return fmt.Errorf("%w: it has only %d bytes", ErrDamagedIndex, info.Size())
+	}
+	if !bytes.HasPrefix(header[:], []byte("DIRC")) {
+		return fmt.Errorf("%w: it does not start as an index does", ErrDamagedIndex)
+	}
+	for _, sum := range []hash.Hash{sha1.New(), sha256.New()} {
+		body := max(0, info.Size()-int64(sum.Size()))
+		trailer := make([]byte, sum.Size())
+		if _, err := file.ReadAt(trailer, body); err != nil {
+			return err
+		}
+		if _, err := io.Copy(sum, io.NewSectionReader(file, 0, body)); err != nil {
+			return err
+		}
+		skipped := len(bytes.Trim(trailer, "\x00")) == 0 // index.skipHash
+		if skipped || bytes.Equal(trailer, sum.Sum(nil)) {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w: its %d bytes do not match its checksum, so it was cut short or overwritten", ErrDamagedIndex, info.Size())
+}
+
+// ReplaceIndex installs a copy of the index file from, under git's own lock. The copy keeps
+// its time, which git compares with the files' to tell which of them it must read again.
+func (r Repo) ReplaceIndex(from string) error {
+	lock := r.File("index.lock")
+	if err := copyFile(from, lock); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists: a git is at work, or left it behind", lock)
+	} else if err != nil {
+		return err
+	}
+	if err := os.Rename(lock, r.File("index")); err != nil {
+		return errors.Join(err, os.Remove(lock))
+	}
+	return safefile.Sync(r.GitDir)
+}
+
+// copyFile makes a new, synced file with the content, permissions and time of another.
+func copyFile(from, to string) error {
+	source, info, err := safefile.Open(from, os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	err = errors.Join(err, target.Chmod(info.Mode().Perm()), target.Sync(), target.Close(), os.Chtimes(to, time.Time{}, info.ModTime()))
+	if err != nil {
+		_ = os.Remove(to)
+	}
+	return err
+}

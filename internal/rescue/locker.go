@@ -1,0 +1,167 @@
+package rescue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+const refRoot = "refs/unjam/"
+
+var entryID = regexp.MustCompile(`^[0-9a-f]+$`)
+
+// ErrPruned says that what a fix saved is no longer there.
+var ErrPruned = errors.New("what the fix saved has been pruned or removed")
+
+// Locker is where one journal entry's saved work lives: some refs, and a directory.
+type Locker struct {
+	Common string
+	Entry  string
+}
+
+// Dir returns the locker's directory, which exists once something is in it.
+func (l Locker) Dir() string { return filepath.Join(gitrepo.Own(l.Common), "saved", l.Entry) }
+
+// Ref returns the full name of one of the locker's pins. Not refs/worktree/, which gc in another worktree ignores.
+func (l Locker) Ref(name string) string { return refRoot + l.Entry + "/" + name }
+
+// Lockers returns the entries that have saved work in r's repository, with their pins by name.
+func (r Repo) Lockers(ctx context.Context) (map[string]map[string]OID, error) {
+	answer, err := r.Git.Run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", refRoot)
+	if err != nil {
+		return nil, err
+	}
+	lockers := map[string]map[string]OID{}
+	dirs, _ := os.ReadDir(Locker{Common: r.Common}.Dir())
+	for _, dir := range dirs {
+		if entryID.MatchString(dir.Name()) {
+			lockers[dir.Name()] = map[string]OID{}
+		}
+	}
+	for line := range strings.Lines(answer) {
+		oid, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if entry, name, ok := strings.Cut(strings.TrimPrefix(ref, refRoot), "/"); ok && entryID.MatchString(entry) {
+			if lockers[entry] == nil {
+				lockers[entry] = map[string]OID{}
+			}
+			lockers[entry][name] = OID(oid)
+		}
+	}
+	return lockers, nil
+}
+
+// Pin keeps objects, by pin name, from gc.
+func (r Repo) Pin(ctx context.Context, l Locker, pins map[string]OID) error {
+	var commands strings.Builder
+	for name, oid := range pins {
+		if oid != "" {
+			fmt.Fprintf(&commands, "update %s %s\n", l.Ref(name), oid)
+		}
+	}
+	if commands.Len() == 0 {
+		return nil
+	}
+	if _, err := r.Git.Reading(strings.NewReader(commands.String())).Run(ctx, "update-ref", "--stdin"); err != nil {
+		return fmt.Errorf("pin the work under %s: %w", l.Ref(""), err)
+	}
+	return nil
+}
+
+// Prune drops a locker. What only it kept is lost at the next gc.
+func (r Repo) Prune(ctx context.Context, l Locker, pins map[string]OID) error {
+	var commands strings.Builder
+	for name, oid := range pins {
+		fmt.Fprintf(&commands, "delete %s %s\n", l.Ref(name), oid)
+	}
+	if _, err := r.Git.Reading(strings.NewReader(commands.String())).Run(ctx, "update-ref", "--stdin"); err != nil {
+		return err
+	}
+	return os.RemoveAll(l.Dir())
+}
+
+// asides returns where path is kept once set aside: in the locker or, if it cannot be moved that
+// far (it is on another file system, or is root's directory), beside itself under a name that git ignores.
+func (l Locker) asides(path string) [2]string {
+	return [2]string{
+		filepath.Join(l.Dir(), "aside", strings.TrimPrefix(path, l.Common+"/")),
+		filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".unjam-"+l.Entry),
+	}
+}
+
+// Aside returns where path was set aside, or "" if it was not.
+func (l Locker) Aside(path string) string {
+	for _, aside := range l.asides(path) {
+		if safefile.Exists(aside) {
+			return aside
+		}
+	}
+	return ""
+}
+
+// ErrReplaced says that a file is no longer the one that was judged.
+var ErrReplaced = errors.New("it was replaced just now")
+
+// SetAside moves a file or directory out of git's sight, if it still has this safefile.Identity.
+func (l Locker) SetAside(path, identity string) error {
+	if safefile.IdentityAt(path) != identity {
+		return ErrReplaced
+	}
+	asides := l.asides(path)
+	aside := asides[0]
+	if err := safefile.MkdirLike(filepath.Dir(aside)); err != nil {
+		return err
+	}
+	err := safefile.RenameNew(path, aside)
+	if errors.Is(err, syscall.EXDEV) || errors.Is(err, fs.ErrPermission) {
+		aside = asides[1]
+		err = safefile.RenameNew(path, aside)
+	}
+	if err != nil {
+		return err
+	}
+	if safefile.IdentityAt(aside) != identity {
+		return errors.Join(ErrReplaced, safefile.RenameNew(aside, path))
+	}
+	return errors.Join(safefile.Sync(filepath.Dir(aside)), safefile.Sync(filepath.Dir(path)))
+}
+
+// CanPutBack says why PutBack would refuse. It accepts a path that never left, or is already back.
+func (l Locker) CanPutBack(path, identity string) error {
+	now := safefile.IdentityAt(path)
+	switch {
+	case now != "" && now == identity:
+		return nil
+	case now != "":
+		return fmt.Errorf("there is a newer %s, which undo will not replace", path)
+	case l.Aside(path) == "":
+		return fmt.Errorf("%w, so %s cannot be put back", ErrPruned, filepath.Base(path))
+	}
+	return nil
+}
+
+// PutBack reverses SetAside, never over anything newer.
+func (l Locker) PutBack(path, identity string) error {
+	if err := l.CanPutBack(path, identity); err != nil || safefile.Exists(path) {
+		return err
+	}
+	if err := safefile.MkdirLike(filepath.Dir(path)); err != nil {
+		return err
+	}
+	aside := l.Aside(path)
+	if err := safefile.RenameNew(aside, path); err != nil {
+		return err
+	}
+	for dir := filepath.Dir(aside); strings.HasPrefix(dir, l.Dir()) && os.Remove(dir) == nil; {
+		dir = filepath.Dir(dir)
+	}
+	return safefile.Sync(filepath.Dir(path))
+}
