@@ -42,6 +42,7 @@ and --at, else from the config, else it is the current directory.`,
 		newFix(a),
 		newJournal(a),
 		newUndo(a),
+		newLock(a),
 	)
 	return root
 }

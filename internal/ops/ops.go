@@ -24,11 +24,14 @@ type Options struct {
 type Ops struct {
 	options Options
 	sources []locks.Source
+	given   givenPlaces
 }
 
 // New returns an Ops that knows every lock system.
 func New(options Options) *Ops {
-	return &Ops{options: options, sources: allSources()}
+	o := &Ops{options: options}
+	o.sources = o.allSources()
+	return o
 }
 
 // ReadOnly reports whether every change will be refused.

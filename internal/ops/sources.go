@@ -6,13 +6,16 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock"
+	"github.com/unjam-dev/unjam/internal/locks/kb"
 	"github.com/unjam-dev/unjam/internal/locks/terminate"
 )
 
 // allSources lists the lock systems, one line each.
-func allSources() []locks.Source {
+func (o *Ops) allSources() []locks.Source {
 	return []locks.Source{
-		// sources
+		agentlock.Source{Places: o.given.list},
+		kb.LockSource{},
 	}
 }
 

@@ -25,6 +25,7 @@ type Report struct {
 
 // Search walks a place for repositories, stores and roots. It is the slow half of a look.
 func (o *Ops) Search(ctx context.Context, p place.Place) (*place.Site, error) {
+	o.given.add(p)
 	marks := func(name string) bool {
 		return slices.ContainsFunc(o.sources, func(s locks.Source) bool { return s.Marks(name) })
 	}
@@ -96,6 +97,7 @@ func (o *Ops) SearchAll(ctx context.Context, places []place.Place) Survey {
 }
 
 func (o *Ops) each(ctx context.Context, places []place.Place, look func(*place.Site) Report) Survey {
+	o.given.add(places...)
 	answers := make([]chan Report, len(places))
 	for i, p := range places {
 		answers[i] = make(chan Report, 1)

@@ -1,0 +1,131 @@
+package agentlock
+
+import (
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+)
+
+// Discard is the remedy that deletes a lock, notes and all.
+const Discard finding.RemedyName = "discard"
+
+// describer turns one store's locks into findings.
+type describer struct {
+	store      lockstore.Store
+	repository string // that holds the store, if any
+}
+
+func newDescriber(store lockstore.Store) describer {
+	d := describer{store: store}
+	if dir, ok := store.(lockstore.Dir); ok && filepath.Base(string(dir)) == storeName && gitrepo.IsGitDir(filepath.Dir(string(dir))) {
+		d.repository = filepath.Dir(string(dir))
+	}
+	return d
+}
+
+func describeAll(store lockstore.Store, entries []lockstore.Entry, s settings) []finding.Finding {
+	if len(entries) == 0 {
+		return nil
+	}
+	judge, describer := newJudge(store, s.window), newDescriber(store)
+	found := make([]finding.Finding, len(entries))
+	for i, entry := range entries {
+		found[i] = describer.finding(judge.lock(entry))
+	}
+	return found
+}
+
+func (d describer) finding(l Lock) finding.Finding {
+	r := l.Record
+	f := finding.Finding{
+		Kind: finding.AgentLock, Title: string(r.Scope), Subject: string(r.Scope), Since: r.Touched(), Worktree: r.Tree,
+		Holder:  finding.Holder{Name: r.Agent, PID: r.PID, Host: r.Host},
+		Verdict: l.Verdict, Evidence: l.Evidence, Remedies: remedies(l), Details: details(l), Processes: locks.Running(l.Processes),
+		Path: d.store.String() + "/" + l.Name, Repository: d.repository,
+	}
+	if r.Host != "" && r.Host != proc.Host() {
+		f.Worktree = r.Host + ":" + r.Tree
+	}
+	if dir, ok := d.store.(lockstore.Dir); !ok {
+		f.Details["store"], f.Details["key"] = d.store.String(), l.Name
+		if l.Problem == nil {
+			f.Details["generation"] = strconv.Itoa(int(lockdoc.GenerationOf(l.Name, r)))
+		}
+	} else if d.repository == "" {
+		f.Directory = string(dir)
+	}
+	if l.TTL > 0 {
+		f.Evidence = append(f.Evidence, expiryOf(l.TTL))
+	}
+	if f.Since.IsZero() {
+		f.Since = l.Modified
+	}
+	switch {
+	case l.Problem != nil:
+		f.ID = finding.NewID(f.Kind, f.Path, string(l.Document), l.Version, l.Modified.UTC().String())
+		f.Title, f.Subject = l.Name, l.Name
+	case r.IsOrphan():
+		f.ID = finding.NewID(f.Kind, f.Path, r.Acquisition(), r.Status, r.UpdatedAt)
+		f.Title += " (orphaned)"
+	default:
+		f.ID = finding.NewID(f.Kind, f.Path, r.Acquisition())
+	}
+	if f.Worktree == "" {
+		f.Worktree = d.home()
+	}
+	return f
+}
+
+// home is where a lock that names no tree is listed.
+func (d describer) home() string {
+	if dir, ok := d.store.(lockstore.Dir); ok {
+		return strings.TrimSuffix(string(dir), "/.git/"+storeName)
+	}
+	return ""
+}
+
+func details(l Lock) map[string]string {
+	r := l.Record
+	intent, notes := r.Split()
+	details := make(map[string]string, 8)
+	add := func(key, value string) {
+		if value != "" {
+			details[key] = value
+		}
+	}
+	add("intent", intent)
+	add("notes", notes)
+	add("parent", r.Parent)
+	add("tree", r.Tree)
+	add("repo", r.Repo)
+	add("branch", r.Branch)
+	add("status", r.Status)
+	add("frozen_paths", strings.Join(r.Frozen, "\n"))
+	if l.Overdue {
+		details["overdue"] = "true"
+	}
+	return details
+}
+
+func remedies(l Lock) []finding.Remedy {
+	unproved := l.Verdict == finding.Live || l.Verdict == finding.Unknown
+	reclaim := finding.Remedy{Name: finding.Reclaim, Summary: "delete the lock, keeping a copy", Recommended: !unproved, NeedsForce: unproved}
+	discard := finding.Remedy{Name: Discard, Summary: "delete the lock and its notes, keeping a copy", NeedsForce: unproved}
+	switch {
+	case l.Verdict == finding.Parked:
+		return []finding.Remedy{discard}
+	case l.Record.HasNotes():
+		reclaim.Summary = "orphan the lock: it stops blocking, and keeps its notes"
+		return []finding.Remedy{reclaim, discard}
+	case !l.Loaded():
+		reclaim.Summary = "set it aside under another name"
+	}
+	return []finding.Remedy{reclaim}
+}

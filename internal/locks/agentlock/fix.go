@@ -1,0 +1,239 @@
+package agentlock
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
+	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// saved is what the journal keeps of a lock.
+type saved struct {
+	Document []byte        `json:"document"`          // null if it could not be loaded
+	Aside    string        `json:"aside,omitempty"`   // the name that such an entry moves to
+	Version  string        `json:"version,omitempty"` // of such an entry
+	TTL      time.Duration `json:"ttl,omitempty"`
+	// Beside lists the acquisitions that it already conflicted with, which undo need not yield to.
+	Beside []string `json:"beside,omitempty"`
+}
+
+// target is the lock that a finding stands for.
+type target struct {
+	settings
+	store lockstore.Store
+	name  string
+	id    finding.ID
+}
+
+func (s Source) target(f finding.Finding) (target, error) {
+	settings, _ := readSettings()
+	t := target{settings: settings, id: f.ID, name: f.Details["key"]}
+	if t.name == "" {
+		t.store, t.name = lockstore.Dir(filepath.Dir(f.Path)), filepath.Base(f.Path)
+		return t, nil
+	}
+	namespaces := []string{lockdoc.NamespaceOf(t.name)}
+	if repo := f.Details["repo"]; repo != "" {
+		namespaces = append(namespaces, namespacesOf(lockdoc.Checkout{Root: f.Details["tree"], Repo: repo})...)
+	}
+	var err error
+	t.store, err = lockstore.OpenRedis(s.urlOf(f.Details["store"]), namespaces...)
+	return t, err
+}
+
+// read judges the lock afresh, and fails with ErrChanged unless it is still the same acquisition.
+func (t target) read(ctx context.Context) (Lock, finding.Finding, error) {
+	entry, err := t.store.Get(ctx, t.name)
+	if errors.Is(err, lockstore.ErrMissing) {
+		err = locks.ErrChanged
+	}
+	if err != nil {
+		return Lock{}, finding.Finding{}, err
+	}
+	lock := newJudge(t.store, t.window).lock(entry)
+	now := newDescriber(t.store).finding(lock)
+	if now.ID != t.id {
+		return Lock{}, finding.Finding{}, locks.ErrChanged
+	}
+	return lock, now, nil
+}
+
+// rivals returns the other active locks that r could not have been granted beside.
+func (t target) rivals(ctx context.Context, r lockdoc.Record) ([]lockdoc.Record, error) {
+	entries, err := t.store.List(ctx)
+	var rivals []lockdoc.Record
+	for _, e := range entries {
+		if e.Name != t.name && e.Problem == nil && !e.Record.IsOrphan() && r.Scope.Conflicts(e.Record.Scope) &&
+			(r.Checkout().Shares(e.Record) || e.Record.Checkout().Shares(r)) && e.Record.Parent != r.Agent {
+			rivals = append(rivals, e.Record)
+		}
+	}
+	return rivals, err
+}
+
+func orphans(order locks.Order, r lockdoc.Record) bool {
+	return order.Remedy == finding.Reclaim && r.HasNotes()
+}
+
+// Preview implements locks.Fixer.
+func (s Source) Preview(ctx context.Context, order locks.Order) (finding.Plan, error) {
+	t, err := s.target(order.Finding)
+	if err != nil {
+		return finding.Plan{}, err
+	}
+	defer t.store.Close()
+	lock, now, err := t.read(ctx)
+	if err != nil {
+		return finding.Plan{}, err
+	}
+	r := lock.Record
+	plan := finding.Plan{
+		Steps: []string{"take the store's mutex, and check that this is still the same lock"},
+		Saves: []string{"the lock document, in the journal"},
+	}
+	switch {
+	case !lock.Loaded():
+		plan.Steps, plan.Saves = append(plan.Steps, "rename "+now.Path+", so that it no longer counts as a lock"), nil
+	case orphans(order, r):
+		plan.Steps = append(plan.Steps, "mark it orphaned, so that it blocks nobody and keeps its notes")
+	default:
+		plan.Steps = append(plan.Steps, "delete "+now.Path)
+	}
+	if lock.Problem == nil {
+		intent, _ := r.Split()
+		plan.Story = fmt.Sprintf("%s claimed %s (%s).", r.Agent, r.Scope, intent)
+	}
+	if frozenHere(r) {
+		plan.Steps = append(plan.Steps, "make its "+text.Count(len(r.Frozen), "frozen file")+" writable again")
+	}
+	if lock.Verdict == finding.Live || lock.Verdict == finding.Unknown {
+		plan.Warnings = []string{"its holder may still be writing there, and is not told that the lock is gone"}
+	}
+	return plan, nil
+}
+
+// Save implements locks.Fixer.
+func (s Source) Save(ctx context.Context, order locks.Order) (json.RawMessage, error) {
+	t, err := s.target(order.Finding)
+	if err != nil {
+		return nil, err
+	}
+	defer t.store.Close()
+	lock, _, err := t.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	kept := saved{Document: lock.Document, Version: lock.Version, TTL: lock.TTL}
+	if !lock.Loaded() {
+		kept.Aside = "unjam-" + order.Entry + ".aside" // no longer a lock's name in either store
+	}
+	if lock.active() {
+		rivals, err := t.rivals(ctx, lock.Record)
+		if err != nil {
+			return nil, err
+		}
+		for _, rival := range rivals {
+			kept.Beside = append(kept.Beside, rival.Acquisition())
+		}
+	}
+	return json.Marshal(kept)
+}
+
+// Act implements locks.Fixer.
+func (s Source) Act(ctx context.Context, order locks.Order) (locks.Outcome, error) {
+	var result finding.Result
+	err := s.change(ctx, order, func(t target, kept saved) (write, error) {
+		lock, _, err := t.read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		proved := lock.Verdict == finding.Stale || lock.Verdict == finding.Parked
+		if !lock.Same(lockstore.Entry{Document: kept.Document, Version: kept.Version}) || !proved && !order.Force {
+			return nil, locks.ErrChanged
+		}
+		return func(w lockstore.Writer) error {
+			r := lock.Record
+			switch {
+			case !lock.Loaded():
+				result.Summary = fmt.Sprintf("set %s aside as %s", lock.Name, kept.Aside)
+				return w.Move(ctx, lock.Entry, kept.Aside)
+			case lock.Problem != nil:
+				result.Summary = "deleted " + lock.Name
+			case orphans(order, r):
+				result.Summary = fmt.Sprintf("orphaned %s's lock on %s, keeping its notes", r.Agent, r.Scope)
+				result.Notes = []string{"to take the work up: " + text.Command("unjam", "lock", "resume", "--dir", r.Tree, "--", string(r.Scope))}
+				return orphan(ctx, w, lock.Entry)
+			default:
+				result.Summary = fmt.Sprintf("deleted %s's lock on %s", r.Agent, r.Scope)
+			}
+			return remove(ctx, w, lock.Entry)
+		}, nil
+	})
+	if err != nil {
+		return locks.Outcome{}, err
+	}
+	if _, err := s.Recheck(ctx, order.Finding); err == nil {
+		result.Shortfall = "the same lock is back, so its holder is at work"
+	}
+	result.Checks = []finding.Check{{Name: "the lock no longer blocks", OK: result.Shortfall == ""}}
+	return locks.Outcome{Result: result}, nil
+}
+
+type write func(lockstore.Writer) error
+
+// change holds the store's mutex while decide looks, and while the write that it chose is made.
+func (s Source) change(ctx context.Context, order locks.Order, decide func(target, saved) (write, error)) error {
+	t, kept, err := s.ordered(order)
+	if err != nil {
+		return locks.Untouched(err)
+	}
+	defer t.store.Close()
+	began := false
+	err = t.store.Exclusive(ctx, t.patience, func(w lockstore.Writer) error {
+		write, err := decide(t, kept)
+		if err != nil {
+			return err
+		}
+		crashpoint.Reached("agent-lock-checked")
+		began = true
+		return write(w)
+	})
+	switch {
+	case errors.Is(err, lockstore.ErrChanged), errors.Is(err, lockstore.ErrExists):
+		return locks.ErrChanged
+	case !began:
+		return locks.Untouched(err)
+	}
+	return err
+}
+
+func (s Source) ordered(order locks.Order) (target, saved, error) {
+	var kept saved
+	if err := json.Unmarshal(order.Saved, &kept); err != nil {
+		return target{}, kept, fmt.Errorf("read the saved lock: %w", err)
+	}
+	t, err := s.target(order.Finding)
+	return t, kept, err
+}
+
+func remove(ctx context.Context, w lockstore.Writer, e lockstore.Entry) error {
+	thaw(e.Record)
+	return w.Delete(ctx, e)
+}
+
+func orphan(ctx context.Context, w lockstore.Writer, e lockstore.Entry) error {
+	kept := e.Record.AsOrphan(time.Now())
+	if thaw(e.Record) {
+		kept.Frozen = nil
+	}
+	return w.Replace(ctx, e, kept.Encode())
+}

@@ -1,0 +1,122 @@
+package agentlock
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/runas"
+)
+
+var shells = []string{"sh", "bash", "zsh", "ksh", "csh", "tcsh", "fish", "dash"}
+
+// Identity is who signs a lock.
+type Identity struct {
+	Name    string `json:"id"`
+	Parent  string `json:"parent_id,omitempty"`
+	Source  string `json:"source"` // where Name came from
+	PID     int    `json:"pid"`    // the process whose death makes the lock stale
+	Started string `json:"started"`
+}
+
+// WhoAmI names the session that this process runs in, as the gem would.
+func WhoAmI() Identity {
+	session := sessionProcess()
+	me := Identity{Source: "fingerprint", PID: session.PID, Started: startOf(session)}
+	me.Name = lockdoc.Fingerprint(filepath.Base(session.Name), me.PID, me.Started, runas.NameOf(os.Getuid()), proc.Host())
+	if id := []rune(variable("CLAUDE_SESSION_ID")); len(id) > 0 {
+		me.Name, me.Source = "session-"+string(id[:min(8, len(id))]), "CLAUDE_SESSION_ID"
+	}
+	if name := variable("AGENT_ID"); name != "" && name != me.Name {
+		me.Name, me.Parent, me.Source = name, me.Name, "AGENT_ID"
+	}
+	if parent, set := os.LookupEnv("AGENT_PARENT_ID"); set {
+		me.Parent = lockdoc.Trim(parent)
+	}
+	return me
+}
+
+// For returns the identity with its locks tied to the life of another process.
+func (me Identity) For(pid int) (Identity, error) {
+	p, err := inspect(pid)
+	if err != nil {
+		return me, fmt.Errorf("pid %d cannot hold a lock: %w", pid, err)
+	}
+	me.PID, me.Started = pid, startOf(p)
+	return me, nil
+}
+
+// Owns reports whether r is this holder's, or a child's.
+func (me Identity) Owns(r lockdoc.Record) bool { return r.Agent == me.Name || r.Parent == me.Name }
+
+// mayOverlap reports whether r is this holder's or its parent's. Every other lock blocks, a child's too.
+func (me Identity) mayOverlap(r lockdoc.Record) bool {
+	return r.Agent == me.Name || r.Agent == me.Parent
+}
+
+func (me Identity) sign(r lockdoc.Record) lockdoc.Record {
+	r.Agent, r.Parent, r.PID, r.Started, r.Host, r.Status = me.Name, me.Parent, me.PID, me.Started, proc.Host(), lockdoc.Active
+	return r
+}
+
+// sessionProcess is the nearest ancestor that is not a shell: a harness starts a new shell for each command.
+func sessionProcess() proc.Process {
+	p, err := inspect(os.Getppid())
+	if err != nil {
+		return proc.Process{PID: os.Getppid()}
+	}
+	for hops := 0; hops < 10 && p.PPID > 1 && slices.Contains(shells, strings.TrimPrefix(filepath.Base(p.Name), "-")); hops++ {
+		parent, err := inspect(p.PPID)
+		if err != nil {
+			return proc.Process{PID: p.PPID}
+		}
+		p = parent
+	}
+	return p
+}
+
+// isAncestor reports whether this process descends from pid.
+func isAncestor(pid int) bool {
+	for at := os.Getppid(); at > 0; {
+		if at == pid {
+			return true
+		}
+		p, _ := inspect(at)
+		at = p.PPID
+	}
+	return false
+}
+
+func startOf(p proc.Process) string {
+	if p.Started.IsZero() {
+		return ""
+	}
+	return p.Started.Local().Format(time.ANSIC)
+}
+
+// inspect asks ps on a system with no /proc, as the gem does everywhere.
+func inspect(pid int) (proc.Process, error) {
+	table := proc.Look()
+	if _, err := table.Boot(); err == nil {
+		return table.Get(pid)
+	}
+	ps := exec.Command("ps", "-p", strconv.Itoa(pid), "-o", "ppid=", "-o", "lstart=", "-o", "comm=")
+	ps.Env = append(os.Environ(), "LC_ALL=C")
+	output, err := ps.Output()
+	fields := strings.Fields(string(output))
+	if err != nil || len(fields) < 7 {
+		return proc.Process{}, cmp.Or(err, proc.ErrHidden)
+	}
+	p := proc.Process{PID: pid, Name: strings.Join(fields[6:], " ")}
+	p.PPID, _ = strconv.Atoi(fields[0])
+	p.Started, err = time.ParseInLocation(time.ANSIC, strings.Join(fields[1:6], " "), time.Local)
+	return p, err
+}

@@ -1,0 +1,192 @@
+package lockstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+)
+
+const (
+	replyTimeout = 3 * time.Second
+	batch        = 1000
+)
+
+// The client's own log would land in the middle of the console.
+var silenceClient = sync.OnceFunc(logging.Disable)
+
+// Redis is the locks of some namespaces in one Redis database.
+type Redis struct {
+	client     *redis.Client
+	address    string
+	namespaces []string
+}
+
+func redisOptions(url string) (*redis.Options, error) {
+	options, err := redis.ParseURL(url)
+	if err != nil { // its message may quote the password
+		return nil, errors.New("not a valid Redis URL; write redis://[:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS, and percent-encode the password")
+	}
+	return options, nil
+}
+
+func addressOf(options *redis.Options) string {
+	switch {
+	case options.Network == "unix":
+		return fmt.Sprintf("unix://%s?db=%d", options.Addr, options.DB)
+	case options.TLSConfig != nil:
+		return fmt.Sprintf("rediss://%s/%d", options.Addr, options.DB)
+	}
+	return fmt.Sprintf("redis://%s/%d", options.Addr, options.DB)
+}
+
+// RedisAddress gives every spelling of a database's URL one name, with no credentials in it.
+func RedisAddress(url string) (string, error) {
+	options, err := redisOptions(url)
+	if err != nil {
+		return "", err
+	}
+	return addressOf(options), nil
+}
+
+// OpenRedis dials nothing yet. With no namespaces the store lists every lock, and cannot be changed.
+func OpenRedis(url string, namespaces ...string) (*Redis, error) {
+	silenceClient()
+	options, err := redisOptions(url)
+	if err != nil {
+		return nil, err
+	}
+	options.DialTimeout, options.ReadTimeout, options.WriteTimeout = replyTimeout, replyTimeout, replyTimeout
+	// A write whose reply was lost must not be sent again.
+	options.MaxRetries, options.DialerRetries = -1, 1
+	options.ContextTimeoutEnabled, options.DisableIdentity, options.Protocol = true, true, 2
+	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
+	namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces)))
+	return &Redis{client: redis.NewClient(options), address: addressOf(options), namespaces: namespaces}, nil
+}
+
+func (r *Redis) String() string { return r.address }
+
+// Close drops the connections.
+func (r *Redis) Close() error { return r.client.Close() }
+
+// Ping checks that the server answers and admits us.
+func (r *Redis) Ping(ctx context.Context) error { return r.explain(r.client.Ping(ctx).Err()) }
+
+func (r *Redis) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	network, _ := errors.AsType[net.Error](err)
+	switch {
+	case redis.IsAuthError(err):
+		return fmt.Errorf("%s refused the credentials; give its URL with the password, as the place (--at) or in REDIS_URL", r)
+	case network != nil && network.Timeout():
+		return fmt.Errorf("%s did not answer in time; check the server and the network", r)
+	}
+	// A server that does not know a command quotes its arguments back, and HELLO's include the password.
+	message, _, _ := strings.Cut(err.Error(), ", with args beginning with")
+	return fmt.Errorf("%s: %s; check the URL and that the server is up", r, message)
+}
+
+// List scans the keys, and loads them in batches.
+func (r *Redis) List(ctx context.Context) ([]Entry, error) {
+	var keys []string
+	scan := r.client.Scan(ctx, 0, "*lock[:-]*", batch).Iterator() // one pass finds every generation
+	for scan.Next(ctx) {
+		namespace := lockdoc.NamespaceOf(scan.Val())
+		if namespace != "" && (len(r.namespaces) == 0 || slices.Contains(r.namespaces, namespace)) {
+			keys = append(keys, scan.Val())
+		}
+	}
+	if err := scan.Err(); err != nil {
+		return nil, r.explain(err)
+	}
+	slices.Sort(keys)
+	var entries []Entry
+	for some := range slices.Chunk(slices.Compact(keys), batch) {
+		loaded, err := r.load(ctx, some)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, loaded...)
+	}
+	return entries, nil
+}
+
+// Get loads one key.
+func (r *Redis) Get(ctx context.Context, name string) (Entry, error) {
+	entries, err := r.load(ctx, []string{name})
+	if err != nil {
+		return Entry{}, err
+	}
+	if len(entries) == 0 {
+		return Entry{}, ErrMissing
+	}
+	return entries[0], nil
+}
+
+// load asks for sizes first, so that an oversized value never crosses the network.
+// It uses no script, so a read-only account or a replica will do.
+func (r *Redis) load(ctx context.Context, keys []string) ([]Entry, error) {
+	sizes, lives, values := make([]*redis.IntCmd, len(keys)), make([]*redis.DurationCmd, len(keys)), make([]*redis.StringCmd, len(keys))
+	pipe := r.client.Pipeline()
+	for i, key := range keys {
+		sizes[i], lives[i] = pipe.StrLen(ctx, key), pipe.PTTL(ctx, key)
+	}
+	if err := r.flush(ctx, pipe); err != nil {
+		return nil, err
+	}
+	for i, key := range keys {
+		if sizes[i].Err() == nil && sizes[i].Val() <= lockdoc.Limit {
+			values[i] = pipe.Get(ctx, key)
+		}
+	}
+	if err := r.flush(ctx, pipe); err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	for i, key := range keys {
+		entry := Entry{Name: key, Owner: -1, TTL: max(0, lives[i].Val())}
+		switch {
+		case sizes[i].Err() != nil:
+			entry.Problem, entry.Version = errors.New("its value is not a string"), "other"
+		case values[i] == nil:
+			entry.Problem, entry.Version = errTooLarge, fmt.Sprint(sizes[i].Val())
+		case values[i].Err() != nil:
+			continue // released meanwhile
+		default:
+			entry.load([]byte(values[i].Val()))
+			entry.Record.ID = key[strings.LastIndexByte(key, ':')+1:]
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// flush fails on any error but those that describe a single key's value.
+func (r *Redis) flush(ctx context.Context, pipe redis.Pipeliner) error {
+	serious := func(err error) bool {
+		return err != nil && !errors.Is(err, redis.Nil) && !redis.HasErrorPrefix(err, "WRONGTYPE")
+	}
+	commands, err := pipe.Exec(ctx)
+	for _, command := range commands {
+		if !serious(err) {
+			err = command.Err()
+		}
+	}
+	if serious(err) {
+		return r.explain(err)
+	}
+	return nil
+}

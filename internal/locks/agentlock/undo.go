@@ -1,0 +1,82 @@
+package agentlock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
+)
+
+// PreviewUndo implements locks.Fixer.
+func (s Source) PreviewUndo(ctx context.Context, order locks.Order) (finding.Plan, error) {
+	t, kept, err := s.ordered(order)
+	if err != nil {
+		return finding.Plan{}, err
+	}
+	defer t.store.Close()
+	_, err = t.restoration(ctx, kept)
+	return finding.Plan{Steps: []string{
+		"take the store's mutex, and check that no newer lock is in the way", "put " + order.Finding.Path + " back as it was",
+	}}, err
+}
+
+// Undo implements locks.Fixer.
+func (s Source) Undo(ctx context.Context, order locks.Order) (finding.Result, error) {
+	err := s.change(ctx, order, func(t target, kept saved) (write, error) { return t.restoration(ctx, kept) })
+	return finding.Result{Summary: "put back the lock on " + order.Finding.Subject}, err
+}
+
+// restoration returns the write that puts a saved lock back, or why that must not be done.
+func (t target) restoration(ctx context.Context, kept saved) (write, error) {
+	current, err := t.store.Get(ctx, t.name)
+	vacant := errors.Is(err, lockstore.ErrMissing)
+	switch {
+	case err != nil && !vacant:
+		return nil, err
+	case !vacant && current.Same(lockstore.Entry{Document: kept.Document, Version: kept.Version}):
+		return func(lockstore.Writer) error { return nil }, nil
+	case vacant && kept.Aside != "":
+		aside, err := t.store.Get(ctx, kept.Aside)
+		if err != nil {
+			return nil, fmt.Errorf("find %s in %s: %w", kept.Aside, t.store, err)
+		}
+		return func(w lockstore.Writer) error { return w.Move(ctx, aside, t.name) }, nil
+	}
+	was, unreadable := lockdoc.Parse(kept.Document)
+	if !vacant && !isOrphanOf(current, was) {
+		return nil, newerLock(current.Record)
+	}
+	if unreadable == nil && !was.IsOrphan() {
+		rivals, err := t.rivals(ctx, was)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(rivals, func(r lockdoc.Record) bool { return !slices.Contains(kept.Beside, r.Acquisition()) }); i >= 0 {
+			return nil, newerLock(rivals[i])
+		}
+	}
+	return func(w lockstore.Writer) error {
+		if vacant {
+			return w.Create(ctx, t.name, kept.Document, kept.TTL)
+		}
+		return w.Replace(ctx, current, kept.Document)
+	}, nil
+}
+
+// isOrphanOf reports whether e is what a reclaim made of was, with no note added since.
+func isOrphanOf(e lockstore.Entry, was lockdoc.Record) bool {
+	return e.Record.IsOrphan() && e.Record.Acquisition() == was.Acquisition() && e.Record.Body == strings.ToValidUTF8(was.Body, "\uFFFD")
+}
+
+func newerLock(r lockdoc.Record) error {
+	if r.Agent == "" {
+		return errors.New("a newer lock, which cannot be read, is in its place; clear that one first")
+	}
+	return fmt.Errorf("a newer lock is in its way: %s has %s; undo once that is released", r.Agent, r.Scope)
+}

@@ -1,0 +1,126 @@
+// Package kb finds what is stuck in a Cartographer knowledge base: its lock, and its search index.
+package kb
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/kb/kbrecord"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+// LockSource is the locks.Source of .cartographer.lock.
+type LockSource struct{}
+
+// Kinds implements locks.Source.
+func (LockSource) Kinds() []finding.Kind { return []finding.Kind{finding.KBLock} }
+
+// Marks implements locks.Source.
+func (LockSource) Marks(name string) bool { return name == kbrecord.FileName }
+
+// Scan implements locks.Source. It never tries the flock: an import fails if it meets even a brief holder.
+func (LockSource) Scan(_ context.Context, look locks.Look) ([]finding.Finding, error) {
+	var found []finding.Finding
+	for _, path := range look.Named(kbrecord.FileName) {
+		if f, ok := judgeLock(path, look.Procs); ok {
+			found = append(found, f)
+		}
+	}
+	return found, nil
+}
+
+// Recheck implements locks.Source.
+func (LockSource) Recheck(_ context.Context, f finding.Finding) (finding.Finding, error) {
+	now, ok := judgeLock(f.Path, proc.Look())
+	if !ok || now.ID != f.ID {
+		return finding.Finding{}, locks.ErrChanged
+	}
+	now.Place = f.Place
+	return now, nil
+}
+
+// in starts a finding in the knowledge base at root.
+func in(root string, kind finding.Kind, title, path string) finding.Finding {
+	f := finding.Finding{Kind: kind, Title: title, Path: path, Subject: strings.TrimPrefix(path, root+"/"), Worktree: root, Directory: root}
+	if tree, err := gitrepo.At(root); err == nil {
+		f.Repository = tree.Common
+	}
+	return f
+}
+
+// judgeLock reports false for an idle lock, which is a free flock on an empty file.
+func judgeLock(path string, procs *proc.Table) (finding.Finding, bool) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return finding.Finding{}, false
+	}
+	content, _, unreadable := safefile.Read(path, kbrecord.Limit)
+	flock, err := procs.FlockOn(path)
+	empty := info.Mode().IsRegular() && (info.Size() == 0 || unreadable == nil && len(bytes.TrimSpace(content)) == 0)
+	if err != nil || empty && !flock.Held {
+		return finding.Finding{}, false
+	}
+	record, parsed := kbrecord.Parse(content)
+	f := in(filepath.Dir(path), finding.KBLock, "knowledge base lock", path)
+	f.ID = finding.NewID(f.Kind, path, string(content), strconv.Itoa(flock.Taker))
+	if flock.Held {
+		record = record.Corrected(flock, procs)
+	}
+	f.Holder, f.Since = finding.Holder{Name: record.Label, PID: record.PID}, record.Since
+	if f.Since.IsZero() {
+		f.Since = info.ModTime()
+	}
+	switch {
+	case flock.Held:
+		f.Verdict, f.Processes = finding.Live, locks.Running(flock.Holders)
+		f.Evidence = []string{flock.Who() + " holds its flock", "the kernel frees it when that ends; to stop a server: " + StopCommand}
+		return f, true
+	case unreadable != nil:
+		f.Verdict, f.Evidence = finding.Unknown, []string{unreadable.Error(), "nobody is seen to hold its flock; it should be an empty regular file"}
+		return f, true
+	case changedSince(path, info):
+		return f, false // its holder let go while we looked
+	}
+	judgeRecord(&f, record, parsed, flock.Doubt, procs)
+	return f, true
+}
+
+func changedSince(path string, was fs.FileInfo) bool {
+	now, err := os.Lstat(path)
+	return err != nil || now.Size() != was.Size() || !now.ModTime().Equal(was.ModTime())
+}
+
+func judgeRecord(f *finding.Finding, record kbrecord.Record, parsed bool, doubt string, procs *proc.Table) {
+	switch {
+	case !parsed:
+		f.Verdict, f.Evidence = finding.Unknown, []string{"its first line is not a pid, so it is no lock record", "nobody is seen to hold its flock"}
+	case strings.HasSuffix(record.Label, kbrecord.WeakMark) && record.MayRun(procs):
+		f.Verdict, f.Evidence = finding.Live, []string{fmt.Sprintf("pid %d is running, and this file system has no flock", record.PID)}
+		return
+	case doubt != "":
+		f.Verdict, f.Evidence = finding.Unknown, []string{"nobody is seen to hold its flock, but " + doubt, "a reclaim takes the flock first, and so settles it"}
+	default:
+		f.Verdict, f.Evidence = finding.Stale, []string{
+			fmt.Sprintf("nobody holds its flock, so pid %d ended without releasing it", record.PID),
+			"it blocks nobody, but that holder's work may be half done",
+		}
+	}
+	proved := f.Verdict == finding.Stale
+	f.Remedies = []finding.Remedy{{Name: finding.Reclaim, Summary: "empty the record under the file's flock", Recommended: proved, NeedsForce: !proved}}
+}
+
+// How to quiesce a server, which writes anyway after waiting 30 seconds for the lock.
+const (
+	StopCommand  = "cartographer service stop"
+	StartCommand = "cartographer service start"
+)

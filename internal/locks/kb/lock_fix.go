@@ -1,0 +1,101 @@
+package kb
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/kb/kbrecord"
+	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+type savedRecord struct {
+	Content []byte `json:"content"`
+}
+
+var errNewerHolder = errors.New("a newer holder has the lock, or has left its own record; there is nothing to put back over it")
+
+// Preview implements locks.Fixer.
+func (LockSource) Preview(_ context.Context, order locks.Order) (finding.Plan, error) {
+	return finding.Plan{
+		Saves: []string{"the record, in the journal"},
+		Steps: []string{
+			"take the flock on " + order.Finding.Path + ", and check that it holds the same record",
+			"empty the file; it is never unlinked, since two processes could then lock two files of one name",
+		},
+	}, nil
+}
+
+// Save implements locks.Fixer.
+func (s LockSource) Save(ctx context.Context, order locks.Order) (json.RawMessage, error) {
+	content, _, err := safefile.Read(order.Finding.Path, kbrecord.Limit)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.Recheck(ctx, order.Finding); err != nil {
+		return nil, err
+	}
+	return json.Marshal(savedRecord{content})
+}
+
+// Act implements locks.Fixer.
+func (LockSource) Act(_ context.Context, order locks.Order) (locks.Outcome, error) {
+	var kept savedRecord
+	if err := json.Unmarshal(order.Saved, &kept); err != nil {
+		return locks.Outcome{}, locks.Untouched(err)
+	}
+	return locks.Outcome{Result: finding.Result{Summary: "emptied " + order.Finding.Path}}, swap(order.Finding.Path, kept.Content, nil)
+}
+
+// PreviewUndo implements locks.Fixer.
+func (LockSource) PreviewUndo(_ context.Context, order locks.Order) (finding.Plan, error) {
+	if now, busy := judgeLock(order.Finding.Path, proc.Look()); busy && now.ID != order.Finding.ID {
+		return finding.Plan{}, errNewerHolder
+	}
+	return finding.Plan{Steps: []string{"write the record back into " + order.Finding.Path + ", under its flock"}}, nil
+}
+
+// Undo implements locks.Fixer.
+func (LockSource) Undo(_ context.Context, order locks.Order) (finding.Result, error) {
+	var kept savedRecord
+	if err := json.Unmarshal(order.Saved, &kept); err != nil {
+		return finding.Result{}, locks.Untouched(err)
+	}
+	err := swap(order.Finding.Path, nil, kept.Content)
+	if errors.Is(err, locks.ErrChanged) {
+		err = locks.Untouched(errNewerHolder)
+	}
+	return finding.Result{Summary: "put back the record in " + order.Finding.Path}, err
+}
+
+// swap turns the file's content from one thing into another, under its flock.
+func swap(path string, from, to []byte) error {
+	file, err := safefile.TryFlock(path, os.O_RDWR, 0)
+	if kbrecord.NoFlock(err) {
+		file, _, err = safefile.Open(path, os.O_RDWR, 0)
+	}
+	switch {
+	case errors.Is(err, safefile.ErrLocked):
+		return fmt.Errorf("%w: a process holds its flock", locks.ErrChanged)
+	case err != nil:
+		return locks.Untouched(err)
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, kbrecord.Limit+1))
+	switch {
+	case err != nil:
+		return locks.Untouched(err)
+	case !bytes.Equal(content, from) && !bytes.Equal(content, to):
+		return locks.ErrChanged
+	}
+	crashpoint.Reached("kb-lock-checked")
+	return kbrecord.Write(file, to)
+}
