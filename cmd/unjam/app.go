@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 // app is what every command shares: the global flags, the config, and the operations.
 type app struct {
 	at          []string
+	configPath  string
 	readOnly    bool
 	json        bool
 	scanTimeout time.Duration
@@ -24,7 +27,7 @@ type app struct {
 }
 
 func (a *app) load() (err error) {
-	if a.config, err = config.Load(); err != nil {
+	if a.config, err = config.Load(cmp.Or(a.configPath, os.Getenv("UNJAM_CONFIG"))); err != nil {
 		return exit.With(exit.Usage, err)
 	}
 	a.ops = ops.New(ops.Options{ReadOnly: a.readOnly || a.config.ReadOnly, Ignore: a.config.Ignore})
@@ -35,14 +38,14 @@ func (a *app) load() (err error) {
 func (a *app) places(args []string) ([]place.Place, error) {
 	typed := slices.Concat(args, a.at)
 	if len(typed) == 0 {
-		typed = a.config.Places
+		typed = a.config.Watched()
 	}
 	if len(typed) == 0 {
 		typed = []string{"."}
 	}
 	var places []place.Place
 	for _, one := range typed {
-		p, err := place.Parse(one)
+		p, err := place.Parse(a.config.Expand(one))
 		if err != nil {
 			return nil, exit.With(exit.Usage, err)
 		}

@@ -33,6 +33,7 @@ and --at, else from the config, else it is the current directory.`,
 	}
 	flags := root.PersistentFlags()
 	flags.StringArrayVar(&a.at, "at", nil, "look in `PLACE` (repeatable)")
+	flags.StringVar(&a.configPath, "config", "", "read settings from `FILE` (default $UNJAM_CONFIG, else ~/.config/unjam/config.toml)")
 	flags.BoolVar(&a.readOnly, "read-only", false, "refuse every change")
 	flags.BoolVar(&a.json, "json", false, "print one JSON value on stdout")
 	flags.DurationVar(&a.scanTimeout, "scan-timeout", time.Minute, "give up on a place that takes longer to read")

@@ -2,40 +2,133 @@
 package config
 
 import (
-	"bytes"
-	"fmt"
-	"os"
+	"maps"
 	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
-	"github.com/pelletier/go-toml/v2"
-
-	"github.com/unjam-dev/unjam/internal/sys/safefile"
+	"github.com/unjam-dev/unjam/internal/place"
 )
+
+// Version is the newest format of config.toml that this build reads. A file need not state it.
+const Version = 1
 
 // Config is the content of config.toml.
 type Config struct {
+	Version  int      `toml:"version"`
 	Places   []string `toml:"places"`
 	Ignore   []string `toml:"ignore"`
 	ReadOnly bool     `toml:"read_only"`
+	// Names maps a short name to the place that it stands for.
+	Names    map[string]string `toml:"names"`
+	Refresh  Refresh           `toml:"refresh"`
+	Console  Console           `toml:"console"`
+	Optimize Optimize          `toml:"optimize"`
+	// Keys maps an action to its keys.
+	Keys map[string]Keys `toml:"keys"`
+
+	path  string
+	lines map[string]int // where each key is written, by its dotted name in lower case
 }
 
-// Load reads $XDG_CONFIG_HOME/unjam/config.toml. No file means no settings.
-func Load() (Config, error) {
-	home := os.Getenv("XDG_CONFIG_HOME")
-	if !filepath.IsAbs(home) {
-		home = filepath.Join(os.Getenv("HOME"), ".config")
+// Refresh says how often the console and --watch look.
+type Refresh struct {
+	Local  Duration `toml:"local"`
+	Remote Duration `toml:"remote"`
+	Search Duration `toml:"search"`
+}
+
+// Console says how the console looks.
+type Console struct {
+	Theme Theme `toml:"theme"`
+	ASCII bool  `toml:"ascii"`
+	Mouse bool  `toml:"mouse"`
+}
+
+// Optimize holds what the console's form for a run starts with, as it would be typed there.
+type Optimize struct {
+	MaxGateHold       string `toml:"max_gate_hold"`
+	RunSourceBytes    string `toml:"run_source_bytes"`
+	MaxBytesPerSecond string `toml:"max_bytes_per_second"`
+}
+
+// Theme names a palette.
+type Theme string
+
+// The themes.
+const (
+	ThemeAuto  Theme = "auto"
+	ThemeDark  Theme = "dark"
+	ThemeLight Theme = "light"
+	ThemeBasic Theme = "basic"
+	ThemeMono  Theme = "mono"
+)
+
+// Keys are the keys of one action.
+type Keys []string
+
+// UnmarshalText lets a single key be written without brackets.
+func (k *Keys) UnmarshalText(key []byte) error {
+	*k = Keys{string(key)}
+	return nil
+}
+
+// Duration is a time between looks, written as "2s".
+type Duration struct{ time.Duration }
+
+// UnmarshalText leaves a mistake as zero for Load to report, since the decoder would lose its line.
+func (d *Duration) UnmarshalText(typed []byte) error {
+	d.Duration, _ = time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(typed), " ", "")))
+	return nil
+}
+
+// Default returns the settings of an empty file.
+func Default() Config {
+	return Config{
+		Version: Version,
+		Refresh: Refresh{Local: Duration{2 * time.Second}, Remote: Duration{10 * time.Second}, Search: Duration{30 * time.Second}},
+		Console: Console{Theme: ThemeAuto},
 	}
-	path := filepath.Join(home, "unjam", "config.toml")
-	content, err := os.ReadFile(path)
-	if safefile.Missing(err) {
-		return Config{}, nil
+}
+
+// Watched returns the places to use when a command names none: those listed, or else all that have a name.
+func (c Config) Watched() []string {
+	var watched []string
+	for _, listed := range c.Places {
+		if _, named := c.Names[listed]; !named {
+			listed = c.anchored(listed)
+		}
+		watched = append(watched, listed)
 	}
-	var config Config
-	if err == nil {
-		err = toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(&config)
+	if watched == nil {
+		return slices.Sorted(maps.Keys(c.Names))
 	}
-	if err != nil {
-		return Config{}, fmt.Errorf("%s: %w", path, err)
+	return watched
+}
+
+// Expand returns the place that a name stands for. Anything else is returned as it is.
+func (c Config) Expand(typed string) string {
+	if target, named := c.Names[typed]; named {
+		return c.anchored(target)
 	}
-	return config, nil
+	return typed
+}
+
+// NameOf returns a place's name, or the place itself if it has none.
+func (c Config) NameOf(p place.Place) string {
+	for _, name := range slices.Sorted(maps.Keys(c.Names)) {
+		if named, err := place.Parse(c.Expand(name)); err == nil && named.String() == p.String() {
+			return name
+		}
+	}
+	return p.String()
+}
+
+// anchored makes a relative path start at the config file, so that it means the same in every directory.
+func (c Config) anchored(typed string) string {
+	if typed == "" || filepath.IsAbs(typed) || strings.HasPrefix(typed, "~") || strings.Contains(typed, "://") {
+		return typed
+	}
+	return filepath.Join(filepath.Dir(c.path), typed)
 }

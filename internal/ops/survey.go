@@ -21,6 +21,8 @@ type Report struct {
 	Site     *place.Site // nil if the place could not be read at all
 	Findings []finding.Finding
 	Problems []finding.Problem
+	// Failed lists the kinds whose sources could not read everything, so that findings may be missing.
+	Failed []finding.Kind
 }
 
 // Search walks a place for repositories, stores and roots. It is the slow half of a look.
@@ -44,6 +46,11 @@ func (o *Ops) Scan(ctx context.Context, site *place.Site) Report {
 
 	report := Report{Place: site.Place, Site: look.Site, Findings: slices.Concat(found...)}
 	report.Problems = problems(site.Place.String(), errors.Join(look.Unsearched, errors.Join(errs...)))
+	for i, err := range errs {
+		if err != nil {
+			report.Failed = append(report.Failed, o.sources[i].Kinds()...)
+		}
+	}
 	if site.Only != "" {
 		report.Findings = slices.DeleteFunc(report.Findings, func(f finding.Finding) bool {
 			return !place.Within(site.Only, f.Path) && !place.Within(f.Path, site.Only)

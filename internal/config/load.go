@@ -1,0 +1,102 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+const (
+	sizeLimit    = 1 << 20
+	shortestPace = 100 * time.Millisecond
+)
+
+// Load reads the file at path, or with no path $XDG_CONFIG_HOME/unjam/config.toml, which need not exist.
+func Load(path string) (Config, error) {
+	optional := path == ""
+	if optional {
+		home := os.Getenv("XDG_CONFIG_HOME")
+		if !filepath.IsAbs(home) {
+			home = filepath.Join(os.Getenv("HOME"), ".config")
+		}
+		path = filepath.Join(home, "unjam", "config.toml")
+	}
+	content, err := read(path)
+	if optional && safefile.Missing(err) {
+		return Default(), nil
+	}
+	if err != nil {
+		return Config{}, fmt.Errorf("read the config: %w", err)
+	}
+	c := Default()
+	c.path, c.lines = path, keyLines(content)
+	err = toml.NewDecoder(bytes.NewReader(content)).DisallowUnknownFields().Decode(&c)
+	switch {
+	case c.Version > Version:
+		return Config{}, c.Mistake(fmt.Errorf("version %d is newer than this unjam reads; upgrade it", c.Version), "version")
+	case err != nil:
+		return Config{}, c.explain(err)
+	}
+	c.Console.Theme = Theme(strings.ToLower(string(c.Console.Theme)))
+	return c, c.check()
+}
+
+func read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), sizeLimit+1))
+	if len(content) > sizeLimit {
+		return nil, fmt.Errorf("%s is over 1 MiB; is it the right file?", path)
+	}
+	return content, err
+}
+
+func (c Config) check() error {
+	var mistakes []error
+	for _, typed := range c.Places {
+		if _, err := place.Parse(c.Expand(typed)); err != nil && c.Names[typed] == "" {
+			mistakes = append(mistakes, c.Mistake(err, "places"))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Names)) {
+		if name == "" || strings.ContainsAny(name, "/:") || strings.Trim(name, ".~") == "" {
+			mistakes = append(mistakes, c.Mistake(errors.New("a name cannot look like a path or a URL; use letters, digits and dashes"), "names", name))
+		} else if _, err := place.Parse(c.Expand(name)); err != nil {
+			mistakes = append(mistakes, c.Mistake(err, "names", name))
+		}
+	}
+	for _, pattern := range c.Ignore {
+		if !doublestar.ValidatePattern(pattern) {
+			mistakes = append(mistakes, c.Mistake(fmt.Errorf("%q is not a valid pattern; close its brackets and braces", pattern), "ignore"))
+		}
+	}
+	paces := map[string]Duration{"local": c.Refresh.Local, "remote": c.Refresh.Remote, "search": c.Refresh.Search}
+	for _, key := range slices.Sorted(maps.Keys(paces)) {
+		if paces[key].Duration < shortestPace {
+			err := fmt.Errorf(`refresh.%s takes a time of at least %s, in quotes and with its unit, such as "2s" or "1m"`, key, shortestPace)
+			mistakes = append(mistakes, c.Mistake(err, "refresh", key))
+		}
+	}
+	if !slices.Contains([]Theme{ThemeAuto, ThemeDark, ThemeLight, ThemeBasic, ThemeMono}, c.Console.Theme) {
+		mistakes = append(mistakes, c.Mistake(fmt.Errorf("there is no theme %q; use auto, dark, light, basic or mono", c.Console.Theme), "console", "theme"))
+	}
+	return errors.Join(mistakes...)
+}
