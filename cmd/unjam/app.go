@@ -30,7 +30,7 @@ func (a *app) load() (err error) {
 	if a.config, err = config.Load(cmp.Or(a.configPath, os.Getenv("UNJAM_CONFIG"))); err != nil {
 		return exit.With(exit.Usage, err)
 	}
-	a.ops = ops.New(ops.Options{ReadOnly: a.readOnly || a.config.ReadOnly, Ignore: a.config.Ignore})
+	a.ops = ops.New(ops.Options{ReadOnly: a.readOnly || a.config.ReadOnly, Ignore: a.config.Ignore, Servers: a.config.Servers})
 	return nil
 }
 

@@ -44,6 +44,13 @@ and --at, else from the config, else it is the current directory.`,
 		newJournal(a),
 		newUndo(a),
 		newLock(a),
+		newInit(a),
+		newTables(a),
+		newOptimize(a),
+		newRuns(a),
+		newCancel(a),
+		newSettle(a),
+		newStop(a),
 	)
 	return root
 }

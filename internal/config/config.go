@@ -27,9 +27,18 @@ type Config struct {
 	Optimize Optimize          `toml:"optimize"`
 	// Keys maps an action to its keys.
 	Keys map[string]Keys `toml:"keys"`
+	// Servers holds maintenance servers, under labels of the operator's choosing.
+	Servers map[string]Server `toml:"servers"`
 
 	path  string
 	lines map[string]int // where each key is written, by its dotted name in lower case
+}
+
+// Server says where the token for a maintenance server is kept.
+type Server struct {
+	URL       string `toml:"url"`
+	TokenEnv  string `toml:"token_env"`
+	TokenFile string `toml:"token_file"`
 }
 
 // Refresh says how often the console and --watch look.

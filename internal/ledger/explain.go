@@ -3,6 +3,8 @@ package ledger
 import (
 	"fmt"
 	"strings"
+
+	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 func explain(run Run) string {
@@ -49,13 +51,13 @@ func explainSucceeded(run Run) string {
 	sentences := []string{"Nothing was rewritten."}
 	if run.Counts.Optimized > 0 {
 		sentences[0] = fmt.Sprintf("Rewrote %s as %d in %s.",
-			plural(run.FragmentsRemoved, "file"), run.FragmentsAdded, plural(int64(run.Counts.Optimized), "table"))
+			text.Count(int(run.FragmentsRemoved), "file"), run.FragmentsAdded, text.Count(run.Counts.Optimized, "table"))
 	}
 	if run.Counts.Failed > 0 {
-		sentences = append(sentences, plural(int64(run.Counts.Failed), "table")+" failed and stayed as before.")
+		sentences = append(sentences, text.Count(run.Counts.Failed, "table")+" failed and stayed as before.")
 	}
 	if run.Counts.Deferred > 0 {
-		sentences = append(sentences, "Limits deferred "+plural(int64(run.Counts.Deferred), "table")+".")
+		sentences = append(sentences, "Limits deferred "+text.Count(run.Counts.Deferred, "table")+".")
 	}
 	if run.ResumeAt != "" {
 		sentences = append(sentences, "Resume at "+run.ResumeAt+".")
@@ -74,11 +76,4 @@ func because(reason string) string {
 		return ""
 	}
 	return " (" + reason + ")"
-}
-
-func plural(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -81,8 +81,9 @@ type Operation struct {
 
 	// Chain is the id of the first run, on the runs that continue it.
 	Chain string `json:"chain,omitempty"`
-	// Next is the id of the run that continues this one.
-	Next string `json:"next,omitempty"`
+	// Next is the id of the run that continues this one, on NextGraph.
+	Next      string `json:"next,omitempty"`
+	NextGraph string `json:"next_graph,omitempty"`
 	// ChainEnd says why a chain ended here with work left.
 	ChainEnd string `json:"chain_end,omitempty"`
 }

@@ -5,6 +5,7 @@ package ops
 import (
 	"errors"
 
+	"github.com/unjam-dev/unjam/internal/config"
 	"github.com/unjam-dev/unjam/internal/locks"
 )
 
@@ -18,6 +19,8 @@ type Options struct {
 	Ignore []string
 	// StateHome replaces $XDG_STATE_HOME.
 	StateHome string
+	// Servers says where the token for each maintenance server is kept.
+	Servers map[string]config.Server
 }
 
 // Ops is safe for concurrent use.

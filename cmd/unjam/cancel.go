@@ -1,0 +1,38 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+func newCancel(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "cancel ROOT [ID]",
+		Short: "Cancel a run, and the runs that would follow it",
+		Long: `Cancel the active run, or the named one, and the runs that would follow it. Nothing
+of it is published. If it had already published, the exit code is 1.`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			args[0] = a.config.Expand(args[0])
+			run, err := a.ops.Cancel(cmd.Context(), args[0], strings.Join(args[1:], ""))
+			if err != nil {
+				return err
+			}
+			runs, err := followRuns(cmd.Context(), a, args[0], run)
+			if err != nil {
+				return err
+			}
+			switch last := runs[len(runs)-1]; {
+			case last.State == ledger.Succeeded:
+				return exit.Errorf(exit.Failed, "too late: run %s had already succeeded", last.ID)
+			case exitCodeOf(last) == exit.Unknown:
+				return exit.Quietly(exit.Unknown)
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+	"golang.org/x/term"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+const (
+	// logInterval spaces the progress lines that go to a log rather than a terminal.
+	logInterval = 10 * time.Second
+	barWidth    = 20
+	// shownTables is how many rows a result lists before it keeps to those that need attention.
+	shownTables = 20
+)
+
+// chainJSON is the last run of a chain, with those before it.
+type chainJSON struct {
+	ledger.Run
+	Earlier []ledger.Run `json:"earlier_runs,omitempty"`
+}
+
+// followRuns shows a run and its chain to the end: progress on stderr, results on stdout.
+func followRuns(ctx context.Context, a *app, root string, run ledger.Run) ([]ledger.Run, error) {
+	meter := progressMeter{logged: time.Now()}
+	runs, err := a.ops.Follow(ctx, root, run, func(run ledger.Run) {
+		if run.Reading == ledger.ReadingRunning {
+			meter.show(run)
+			return
+		}
+		meter.clear()
+		if !a.json {
+			printRun(root, run)
+		}
+	})
+	meter.clear()
+	if err != nil || !a.json {
+		return runs, err
+	}
+	return runs, printJSON(chainJSON{Run: runs[len(runs)-1], Earlier: runs[:len(runs)-1]})
+}
+
+// progressMeter redraws a few lines in place on a terminal, and logs one now and then elsewhere.
+type progressMeter struct {
+	drawn  int
+	logged time.Time
+}
+
+func (m *progressMeter) show(run ledger.Run) {
+	width, height, err := term.GetSize(int(os.Stderr.Fd()))
+	if err != nil || width < 2 || os.Getenv("TERM") == "dumb" {
+		if time.Since(m.logged) >= logInterval {
+			m.logged = time.Now()
+			say(os.Stderr, "%s", progressHeading(run))
+		}
+		return
+	}
+	lines := append([]string{progressHeading(run)}, progressBars(run)...)
+	lines = lines[:min(len(lines), max(1, height-1))]
+	frame := m.erasure()
+	for _, line := range lines {
+		frame += ansi.Truncate(text.Escape(line), width-1, "") + "\n"
+	}
+	m.drawn = len(lines)
+	fmt.Fprint(os.Stderr, frame)
+}
+
+func (m *progressMeter) erasure() string {
+	if m.drawn == 0 {
+		return ""
+	}
+	return "\r" + ansi.CursorUp(m.drawn) + ansi.EraseScreenBelow
+}
+
+func (m *progressMeter) clear() {
+	fmt.Fprint(os.Stderr, m.erasure())
+	m.drawn = 0
+}
+
+func progressHeading(run ledger.Run) string {
+	heading := fmt.Sprintf("%s %s", run.Graph, run.State)
+	if live := run.Live; live != nil {
+		heading += fmt.Sprintf(": %d of %s, %s rewritten, %s", live.TablesDone, text.Count(live.TablesTotal, "table"),
+			byteSize(live.BytesDone), text.Age(time.Duration(live.ElapsedMS)*time.Millisecond))
+	}
+	if run.Cancellation != nil {
+		heading += ", cancelling"
+	}
+	return heading
+}
+
+// progressBars draws the tables that are being rewritten.
+func progressBars(run ledger.Run) []string {
+	busy := slices.DeleteFunc(slices.Clone(run.Tables), func(t ledger.TableStatus) bool {
+		return t.TableProgress == nil || t.Phase != ledger.PhaseRewriting && t.Phase != ledger.PhaseVerifying
+	})
+	keyWidth := 0
+	for _, t := range busy {
+		keyWidth = max(keyWidth, ansi.StringWidth(t.Key))
+	}
+	var bars []string
+	for _, t := range busy {
+		filled := int(min(barWidth, barWidth*t.BytesDone/max(1, t.BytesTotal)))
+		bars = append(bars, fmt.Sprintf("  %s%s [%-*s] %d/%d files, %s of %s, %s", t.Key, strings.Repeat(" ", keyWidth-ansi.StringWidth(t.Key)),
+			barWidth, strings.Repeat("#", filled), t.FilesDone, t.FilesTotal, byteSize(t.BytesDone), byteSize(t.BytesTotal), t.Phase))
+	}
+	return bars
+}
+
+func printRun(root string, run ledger.Run) {
+	verb := "rewrote"
+	if run.State != ledger.Succeeded {
+		verb = "staged"
+	}
+	if run.State != ledger.Cancelled {
+		printTableRows(os.Stdout, run.Tables, verb, false)
+	}
+	say(os.Stdout, "Run %s on %s: %s. %s", run.ID, run.Graph, run.Reading, run.Explanation)
+	switch {
+	case run.Settleable():
+		say(os.Stdout, "Settle it with: %s", text.Command("unjam", "settle", root, run.ID))
+	case run.ResumeAt != "" && run.Next == "":
+		say(os.Stdout, "With --until-done, further runs follow by themselves.")
+	}
+}
+
+// printTableRows lists what became of the tables. Of many, it lists only those that need attention, unless asked for all.
+func printTableRows(w io.Writer, tables []ledger.TableStatus, verb string, all bool) {
+	var rows [][]string
+	for _, t := range tables {
+		notable := t.Outcome == ledger.TableFailed || t.Reason == ledger.ResourceLimit || t.Outcome == ledger.Optimized && t.Detail != ""
+		if !all && len(tables) > shownTables && !notable {
+			continue
+		}
+		outcome, detail := joinDetail(string(t.Outcome), string(t.Reason)+string(t.Failure)), t.Detail
+		if t.Outcome == ledger.Optimized {
+			outcome = verb
+			detail = joinDetail(fmt.Sprintf("%s as %d, %s", text.Count(int(t.FragmentsRemoved), "file"), t.FragmentsAdded, byteSize(t.SourceBytes)), t.Detail)
+		}
+		rows = append(rows, []string{t.Key, outcome, detail})
+	}
+	printTable(w, "  ", rows)
+}

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/ops"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+func newOptimize(a *app) *cobra.Command {
+	var request ops.OptimizeRequest
+	var dryRun, detach bool
+	cmd := &cobra.Command{
+		Use:   "optimize ROOT NAMESPACE",
+		Short: "Merge the small files of a namespace's tables",
+		Long: `Merge the small files of a namespace's tables, and publish them all in one commit.
+
+The run belongs to unjamd, which starts on demand, so it outlives this terminal.
+Ctrl-C stops following it. SIGTERM cancels it. ROOT may be a server's address.`,
+		Example: `  unjam optimize /srv/lake/maintenance sales --dry-run
+  unjam optimize /srv/lake/maintenance --all --until-done --max-duration 2h --wait`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			args[0] = a.config.Expand(args[0])
+			request.Root, request.Graph = args[0], strings.Join(args[1:], "")
+			request.ID = strings.ToUpper(request.ID)
+			for i, table := range request.Options.Tables {
+				request.Options.Tables[i] = strings.TrimSpace(table)
+			}
+			if dryRun {
+				return previewOptimize(cmd.Context(), a, request)
+			}
+			return runOptimize(cmd.Context(), a, request, detach)
+		},
+	}
+	set, o := cmd.Flags(), &request.Options
+	set.SortFlags = false
+	set.BoolVar(&dryRun, "dry-run", false, "show the plan, and what each limit would defer")
+	set.BoolVar(&request.All, "all", false, "run on every namespace, one after another")
+	set.StringSliceVar(&o.Tables, "tables", nil, "only these `TABLES`, in this order")
+	set.StringVar(&o.StartAt, "start-at", "", "start at this `TABLE`, not where the last run stopped")
+	set.StringArrayVar(&o.Partitions, "partition", nil, "only partitions that match `PATTERN`, such as 'day=2026-03-*' (repeatable)")
+	set.Var(sizeFlag{&o.TargetFileSize}, "target-file-size", "aim for files of this size (default: the table's own, else 512MiB)")
+	set.Var(countFlag[int]{&o.MinInputFiles}, "min-input-files", "merge only this many files or more (default 2)")
+	set.BoolVar(&o.Verify, "verify", false, "read the new files back and compare a checksum of the rows")
+	set.Var(millisFlag{&o.MaxGateHoldMS}, "max-gate-hold", "start no table after this time limit (default: the root's, else 1m)")
+	set.Var(sizeFlag{&o.RunSourceBytes}, "run-source-bytes", "start no table that would take the run past this many bytes")
+	set.Var(countFlag[int64]{&o.MaxSourceFragments}, "max-source-fragments", "defer a table with more files to rewrite")
+	set.Var(countFlag[int64]{&o.MaxSourceRows}, "max-source-rows", "defer a table with more rows to rewrite")
+	set.Var(sizeFlag{&o.MaxSourceBytes}, "max-source-bytes", "defer a table with more bytes to rewrite")
+	set.Var(sizeFlag{&o.MaxBlobBytes}, "max-blob-bytes", "defer a table with more bytes of binary columns to rewrite")
+	set.Var(countFlag[int64]{&o.MaxIndexRows}, "max-index-rows", "defer a table with more rows to index (compaction alone indexes none)")
+	set.BoolVar(&o.Fit, "fit", false, "rewrite as much of a table as those ceilings allow, instead of deferring it")
+	set.Var(sizeFlag{&o.MaxBytesPerSecond}, "max-bytes-per-second", "read source files no faster than this")
+	set.Var(countFlag[int]{&o.PlanningConcurrency}, "planning-concurrency", "tables planned ahead (default 8)")
+	set.Var(countFlag[int]{&o.RewriteConcurrency}, "rewrite-concurrency", "tables rewritten at once (default 4)")
+	set.BoolVar(&o.UntilDone, "until-done", false, "chain runs until every table has had its turn")
+	set.Var(millisFlag{&o.MaxDurationMS}, "max-duration", "start no table of the chain after this long")
+	set.DurationVar(&request.Wait, "wait", 0, "if the root is busy, wait; --wait=10m gives up after that long")
+	set.Lookup("wait").NoOptDefVal = "24h"
+	set.StringVar(&request.ID, "id", "", "the run's `ULID`; repeating a request under its id never runs it twice")
+	set.BoolVar(&detach, "detach", false, "return once the run is accepted")
+	return cmd
+}
+
+func previewOptimize(ctx context.Context, a *app, request ops.OptimizeRequest) error {
+	previews, err := a.ops.PreviewOptimize(ctx, request)
+	if err != nil {
+		return err
+	}
+	for _, preview := range previews {
+		if !a.json {
+			printPreview(preview)
+		}
+		if preview.Counts.Failed > 0 {
+			err = exit.Quietly(exit.Failed)
+		}
+	}
+	switch {
+	case a.json && request.All:
+		return cmp.Or(printJSON(map[string][]owner.Preview{"previews": previews}), err)
+	case a.json:
+		return cmp.Or(printJSON(previews[0]), err)
+	}
+	return err
+}
+
+func printPreview(p owner.Preview) {
+	printTableRows(os.Stdout, p.Tables, "would rewrite", true)
+	say(os.Stdout, "A run on %s would rewrite %s (%s) as %d, in %s. It would leave %d unchanged, defer %d and fail %d.", p.Graph,
+		text.Count(int(p.FragmentsRemoved), "file"), byteSize(p.SourceBytes), p.FragmentsAdded, text.Count(p.Counts.Optimized, "table"),
+		p.Counts.Unchanged, p.Counts.Deferred, p.Counts.Failed)
+	if p.ResumeAt != "" {
+		say(os.Stdout, "The byte budget would run out at %s.", p.ResumeAt)
+	}
+	say(os.Stdout, "Tables not started within the time limit of %s would be deferred too. Nothing was changed.", time.Duration(p.TimeLimitMS)*time.Millisecond)
+}
+
+func runOptimize(ctx context.Context, a *app, request ops.OptimizeRequest, detach bool) error {
+	interrupted, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	terminated, stopTerminated := signal.NotifyContext(ctx, syscall.SIGTERM)
+	defer stopTerminated()
+	submitting, abandon := context.WithCancel(interrupted)
+	defer abandon()
+	defer context.AfterFunc(terminated, abandon)()
+
+	run, err := a.ops.Optimize(submitting, request)
+	switch {
+	case err != nil && submitting.Err() != nil && exit.CodeOf(err) != exit.Unknown:
+		return errors.New("interrupted before a run began")
+	case exit.CodeOf(err) == exit.Busy && request.Wait == 0:
+		return exit.Errorf(exit.Busy, "%w, or add --wait", err)
+	case err != nil:
+		return err
+	}
+	cancelLine := text.Command("unjam", "cancel", request.Root, run.ID)
+	if detach && !run.State.Terminal() {
+		say(a.prose(), "Run %s was accepted. Watch it with: %s", run.ID, text.Command("unjam", "runs", request.Root))
+		say(a.prose(), "Cancel it with: %s", cancelLine)
+		if a.json {
+			return printJSON(run)
+		}
+		return nil
+	}
+	defer context.AfterFunc(terminated, func() {
+		if _, err := a.ops.Cancel(ctx, request.Root, run.ID); err != nil {
+			complain(err)
+		}
+	})()
+
+	runs, err := followRuns(interrupted, a, request.Root, run)
+	if interrupted.Err() != nil && err != nil {
+		return exit.Errorf(exit.Unknown, "stopped following; the run goes on. Cancel it with: %s", cancelLine)
+	}
+	if err != nil {
+		return err
+	}
+	code := exit.Done
+	for _, run := range runs {
+		code = max(code, exitCodeOf(run))
+	}
+	return quietly(code)
+}
+
+func exitCodeOf(run ledger.Run) exit.Code {
+	switch {
+	case run.Reading == ledger.ReadingInDoubt || run.Reading == ledger.ReadingUnconfirmed:
+		return exit.Unknown
+	case run.State != ledger.Succeeded || run.Counts.Failed > 0:
+		return exit.Failed
+	default:
+		return exit.Done
+	}
+}
+
+func quietly(code exit.Code) error {
+	if code == exit.Done {
+		return nil
+	}
+	return exit.Quietly(code)
+}

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/ops"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+type runsFlags struct {
+	check, history bool
+	maxAge         time.Duration
+}
+
+type rootJSON struct {
+	ledger.Root
+	Alarms  []string         `json:"alarms,omitzero"`
+	History []ledger.Summary `json:"history,omitzero"`
+}
+
+type runsJSON struct {
+	Roots  []rootJSON        `json:"roots"`
+	Errors []finding.Problem `json:"errors"`
+}
+
+func newRuns(a *app) *cobra.Command {
+	var flags runsFlags
+	cmd := &cobra.Command{
+		Use:     "runs [PLACE...]",
+		Short:   "List maintenance runs, with live progress",
+		Example: "  unjam runs /srv/lake\n  unjam runs --check --max-age 26h",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			flags.check = flags.check || flags.maxAge > 0
+			found, err := readRoots(cmd.Context(), a, args, flags)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				err = printJSON(found)
+			} else {
+				printRoots(found)
+			}
+			switch err := cmp.Or(err, a.reportProblems(found.Errors)); {
+			case err != nil:
+				return err
+			case flags.check && len(found.Roots) == 0:
+				return exit.Errorf(exit.Failed, "there is no maintenance root to check")
+			case slices.ContainsFunc(found.Roots, func(root rootJSON) bool { return len(root.Alarms) > 0 }):
+				return exit.Quietly(exit.Failed)
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&flags.check, "check", false, "exit 1 if a run is abandoned or in doubt, or a namespace's latest run went wrong")
+	cmd.Flags().DurationVar(&flags.maxAge, "max-age", 0, "also exit 1 if a namespace has had no successful run for this long")
+	cmd.Flags().BoolVar(&flags.history, "history", false, "include the runs that the record has dropped")
+	return cmd
+}
+
+func readRoots(ctx context.Context, a *app, args []string, flags runsFlags) (runsJSON, error) {
+	survey, err := a.search(ctx, args)
+	if err != nil {
+		return runsJSON{}, err
+	}
+	var places []string
+	for _, site := range survey.Sites() {
+		places = append(places, a.ops.RootsOf(site)...)
+	}
+	slices.Sort(places)
+	places = slices.Compact(places)
+
+	ctx, cancel := context.WithTimeout(ctx, a.scanTimeout)
+	defer cancel()
+	roots, failures := make([]rootJSON, len(places)), make([]error, len(places))
+	var reading sync.WaitGroup
+	for i, place := range places {
+		reading.Go(func() {
+			roots[i].Root, failures[i] = a.ops.Runs(ctx, place)
+			if failures[i] == nil && flags.check {
+				roots[i].Alarms = ops.CheckRuns(roots[i].Root, flags.maxAge, time.Now())
+			}
+			if failures[i] == nil && flags.history {
+				roots[i].History, failures[i] = a.ops.History(ctx, place)
+			}
+		})
+	}
+	reading.Wait()
+
+	found := runsJSON{Roots: []rootJSON{}, Errors: survey.Problems()}
+	for i, root := range roots {
+		if failures[i] != nil {
+			found.Errors = append(found.Errors, finding.Problem{Place: places[i], Message: failures[i].Error()})
+		}
+		if len(root.Runs)+len(root.Problems) > 0 || failures[i] == nil {
+			found.Roots = append(found.Roots, root)
+		}
+	}
+	return found, nil
+}
+
+func printRoots(found runsJSON) {
+	if len(found.Roots)+len(found.Errors) == 0 {
+		say(os.Stdout, "No maintenance roots here. Make one with: unjam init ROOT --catalog URI")
+	}
+	for i, root := range found.Roots {
+		// A record that cannot be read is reported once, as an error.
+		if len(root.Runs) == 0 && slices.ContainsFunc(found.Errors, func(p finding.Problem) bool { return p.Place == root.Place }) {
+			continue
+		}
+		if i > 0 {
+			fmt.Println()
+		}
+		printRoot(root)
+	}
+}
+
+func printRoot(root rootJSON) {
+	owner := "owner: " + string(root.Owner)
+	if root.OwnerPID != 0 {
+		owner += fmt.Sprintf(", pid %d", root.OwnerPID)
+	}
+	say(os.Stdout, "%s (%s)", root.Place, owner)
+	rows := [][]string{{"RUN", "NAMESPACE", "READING", "AGE", "BY", "FILES", "TABLES"}}
+	for _, run := range root.Runs {
+		rows = append(rows, runRow(run.ID, run.Graph, run.Reading, run.State, run.AcceptedAt, run.Principal, run.Work, run.Counts))
+	}
+	for _, old := range root.History {
+		if !slices.ContainsFunc(root.Runs, func(run ledger.Run) bool { return run.ID == old.ID }) {
+			rows = append(rows, runRow(old.ID, old.Graph, old.Reading, old.State, old.AcceptedAt, old.Principal, old.Work, old.Counts))
+		}
+	}
+	if len(rows) == 1 {
+		say(os.Stdout, "  No runs yet. See what one would gain: %s", text.Command("unjam", "tables", root.Place))
+	} else {
+		printTable(os.Stdout, "  ", rows)
+	}
+	if len(root.Runs) > 0 && root.Runs[0].Live != nil {
+		for _, line := range append([]string{progressHeading(root.Runs[0])}, progressBars(root.Runs[0])...) {
+			say(os.Stdout, "  %s", line)
+		}
+	}
+	attention := root.Problems
+	if root.Alarms != nil {
+		attention = root.Alarms
+	}
+	printList(os.Stdout, "Needs attention:", attention)
+}
+
+func runRow(id, graph string, reading ledger.Reading, state ledger.State, accepted time.Time, by string, work ledger.Work, counts ledger.Counts) []string {
+	files, tables := "-", string(state)
+	if work.FragmentsRemoved > 0 {
+		files = fmt.Sprintf("%d to %d", work.FragmentsRemoved, work.FragmentsAdded)
+	}
+	if state == ledger.Succeeded {
+		tables = fmt.Sprintf("%d optimized, %d unchanged", counts.Optimized, counts.Unchanged)
+		if counts.Deferred > 0 {
+			tables += fmt.Sprintf(", %d deferred", counts.Deferred)
+		}
+		if counts.Failed > 0 {
+			tables += fmt.Sprintf(", %d failed", counts.Failed)
+		}
+	}
+	return []string{id, graph, string(reading), text.Age(time.Since(accepted)), by, files, tables}
+}

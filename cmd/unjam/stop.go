@@ -1,0 +1,30 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+func newStop(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "stop ROOT",
+		Short: "Stop a root's owner, cancelling its run, and wait until it is gone",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			args[0] = a.config.Expand(args[0])
+			stopped, err := a.ops.Stop(cmd.Context(), args[0])
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return printJSON(map[string]bool{"stopped": stopped})
+			case stopped:
+				say(os.Stdout, "The owner of %s has stopped.", args[0])
+			default:
+				say(os.Stdout, "%s has no owner running.", args[0])
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/engine"
+	"github.com/unjam-dev/unjam/internal/engine/daemon"
+	"github.com/unjam-dev/unjam/internal/engine/policy"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+)
+
+// The hidden commands in this file are how unjam reads tables without linking Iceberg. They print JSON.
+
+func printAnswer[Answer any](ctx context.Context, root string, question func(*engine.Engine, policy.Actor) (Answer, error)) error {
+	answer, err := daemon.Inspect(ctx, root, question)
+	if err != nil {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(answer)
+}
+
+func printGraphs(cmd *cobra.Command, args []string) error {
+	return printAnswer(cmd.Context(), args[0], func(e *engine.Engine, actor policy.Actor) ([]owner.Graph, error) {
+		return e.Graphs(cmd.Context(), actor)
+	})
+}
+
+func newInspect() *cobra.Command {
+	cmd := &cobra.Command{Use: "inspect", Hidden: true}
+	cmd.AddCommand(&cobra.Command{
+		Use: "graphs ROOT", Args: cobra.ExactArgs(1), RunE: printGraphs,
+	}, &cobra.Command{
+		Use: "tables ROOT GRAPH", Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return printAnswer(cmd.Context(), args[0], func(e *engine.Engine, actor policy.Actor) ([]owner.TableHealth, error) {
+				return e.Tables(cmd.Context(), actor, args[1])
+			})
+		},
+	}, &cobra.Command{
+		Use: "preview ROOT GRAPH < OPTIONS", Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var options ledger.Options
+			if err := json.NewDecoder(os.Stdin).Decode(&options); err != nil {
+				return err
+			}
+			return printAnswer(cmd.Context(), args[0], func(e *engine.Engine, actor policy.Actor) (owner.Preview, error) {
+				return e.Preview(cmd.Context(), actor, args[1], options)
+			})
+		},
+	})
+	return cmd
+}
+
+func newInit() *cobra.Command {
+	var catalog owner.Catalog
+	cmd := &cobra.Command{
+		Use: "init ROOT", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := daemon.Init(cmd.Context(), args[0], catalog); err != nil {
+				return err
+			}
+			return printGraphs(cmd, args)
+		},
+	}
+	cmd.Flags().StringVar(&catalog.URI, "catalog", "", "")
+	cmd.Flags().StringVar(&catalog.Name, "catalog-name", "", "")
+	return cmd
+}

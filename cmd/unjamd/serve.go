@@ -1,0 +1,48 @@
+package main
+
+import (
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/engine/daemon"
+)
+
+func newServe() *cobra.Command {
+	var flags daemon.Flags
+	var routesOn bool
+	cmd := &cobra.Command{
+		Use:   "serve ROOT",
+		Short: "Own a root, in the foreground",
+		Long: `Own a root until SIGTERM, SIGINT or "unjam stop", each of which cancels a live run.
+
+SIGHUP reads unjam.toml, the policy, the tokens and the certificate again. Each
+flag can stand in unjam.toml instead. Started by root, unjamd becomes the user
+who owns ROOT.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if cmd.Flags().Changed("maintenance-routes") {
+				flags.MaintenanceRoutes = &routesOn
+			}
+			for _, path := range []*string{&args[0], &flags.Tokens, &flags.Policy, &flags.TLSCert, &flags.TLSKey} {
+				if *path == "" {
+					continue
+				}
+				if *path, err = filepath.Abs(*path); err != nil {
+					return err
+				}
+			}
+			return daemon.Serve(cmd.Context(), args[0], flags)
+		},
+	}
+	set := cmd.Flags()
+	set.StringVar(&flags.Listen, "listen", "", "also serve on `HOST:PORT`")
+	set.BoolVar(&routesOn, "maintenance-routes", false, "switch the maintenance routes on for --listen; health and metrics always are")
+	set.StringVar(&flags.Tokens, "tokens", "", "JSON `FILE` of bearer tokens, as {\"actor\": \"token\"}")
+	set.StringVar(&flags.Policy, "policy", "", "`FILE` of YAML rules or Cedar policies that admits other actors")
+	set.StringVar(&flags.TLSCert, "tls-cert", "", "PEM `FILE` with the certificate chain for --listen")
+	set.StringVar(&flags.TLSKey, "tls-key", "", "PEM `FILE` with the certificate's key")
+	set.BoolVar(&flags.OnDemand, "on-demand", false, "log to the root and exit when idle")
+	_ = set.MarkHidden("on-demand")
+	return cmd
+}

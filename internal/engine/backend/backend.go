@@ -1,0 +1,144 @@
+// Package backend is the seam between the rules of a run and the table format.
+// The rules decide what is rewritten and when; a Lake knows how.
+package backend
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+)
+
+var (
+	// ErrNoGraph reports a graph that the catalog does not have.
+	ErrNoGraph = errors.New("no such namespace")
+	// ErrCatalog marks a failure outside any one table, which fails the whole run.
+	ErrCatalog = errors.New("cannot use the catalog")
+	// ErrRefused marks a commit that did not land and never will.
+	ErrRefused = errors.New("the catalog refused the commit")
+)
+
+// MovedError refuses a commit because other writers got to these tables first.
+type MovedError struct{ Keys []string }
+
+func (e *MovedError) Error() string {
+	return "another writer committed to " + strings.Join(e.Keys, ", ")
+}
+
+// Lake is a catalog and the tables in it.
+type Lake interface {
+	// Graphs lists the namespaces, sorted.
+	Graphs(ctx context.Context) ([]string, error)
+	// Tables lists a graph's keys, sorted bytewise.
+	Tables(ctx context.Context, graph string) ([]string, error)
+	// Health describes one table. Like Plan, it writes nothing.
+	Health(ctx context.Context, graph, key string) (owner.TableHealth, error)
+	Plan(ctx context.Context, graph, key string, options ledger.Options) (Plan, error)
+
+	// Commit moves every table from its recorded head, or none. Any error
+	// other than a *MovedError or ErrRefused leaves the outcome in doubt.
+	Commit(ctx context.Context, graph string, heads []ledger.Head) error
+	// Probe looks, from a fresh head, for one table's part of a commit.
+	// The string says what was seen when that is no proof.
+	Probe(ctx context.Context, graph, nonce string, head ledger.Head) (ledger.Proof, string, error)
+	// Fence ensures that a commit built on head can no longer land. It changes no row.
+	Fence(ctx context.Context, graph string, head ledger.Head) error
+	// Sweep removes the files that a run staged, other than those of the heads that it published.
+	Sweep(ctx context.Context, graph, nonce string, published []ledger.Head) error
+
+	Close() error
+}
+
+// Measure is the size of some work. As a ceiling, a zero field means no limit.
+type Measure struct {
+	Fragments int64
+	Rows      int64
+	Bytes     int64
+	BlobBytes int64
+}
+
+// Plus adds two measures.
+func (m Measure) Plus(other Measure) Measure {
+	return Measure{m.Fragments + other.Fragments, m.Rows + other.Rows, m.Bytes + other.Bytes, m.BlobBytes + other.BlobBytes}
+}
+
+// Excess is a measure that is over its ceiling.
+type Excess struct {
+	Name         string
+	Have, Permit int64
+}
+
+// Over returns the first measure that is strictly over its ceiling.
+func (m Measure) Over(ceiling Measure) (Excess, bool) {
+	for _, e := range []Excess{
+		{"source_fragments", m.Fragments, ceiling.Fragments},
+		{"source_rows", m.Rows, ceiling.Rows},
+		{"source_bytes", m.Bytes, ceiling.Bytes},
+		{"blob_bytes", m.BlobBytes, ceiling.BlobBytes},
+	} {
+		if e.Permit > 0 && e.Have > e.Permit {
+			return e, true
+		}
+	}
+	return Excess{}, false
+}
+
+// Outline describes a plan. A plan with no source fragments has no work.
+type Outline struct {
+	Source Measure
+	// Outputs estimates the files that the rewrite will leave.
+	Outputs int64
+	// Fragments counts all of the table's data files.
+	Fragments int64
+	// LeftAlone says why the table, or part of it, is not in the plan.
+	LeftAlone string
+	// Unmeasured says why Source.BlobBytes is unknown, if it was asked for.
+	Unmeasured string
+}
+
+// Plan is the work that one table needs.
+type Plan interface {
+	Outline() Outline
+	// Fit drops work until what is left is within the ceiling, and reports
+	// whether any is. If none would be, the plan is unchanged.
+	Fit(ceiling Measure) bool
+	// Rewrite writes the new files where no reader looks. On error it leaves none behind.
+	Rewrite(ctx context.Context, job Job) (Staged, error)
+}
+
+// Job is what a rewrite needs to know about its run.
+type Job struct {
+	RunID string
+	// Nonce is in the name of every file that the run writes.
+	Nonce  string
+	Verify bool
+	Meter  Meter
+}
+
+// Meter follows, and may slow, a rewrite.
+type Meter interface {
+	// Read accounts for source bytes, waiting if the run is throttled.
+	Read(ctx context.Context, bytes int64) error
+	FileDone()
+	Verifying()
+}
+
+// Staged is a rewritten table that is not yet published.
+type Staged interface {
+	// Prepare builds a commit on the table's current head, and is cheap if that
+	// has not moved. Rewrites that other writers have overtaken are dropped; if
+	// none is left it fails. Everything that the commit needs is on disk when it returns.
+	Prepare(ctx context.Context) (Prepared, error)
+	// Discard removes every file. Call it only if no commit of them can land.
+	Discard()
+}
+
+// Prepared is one table's part of a commit.
+type Prepared struct {
+	Head ledger.Head
+	Work ledger.Work
+	// Overtaken counts the source files that were dropped because of other writers.
+	Overtaken int64
+}

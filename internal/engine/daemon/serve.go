@@ -1,0 +1,245 @@
+// Package daemon is the life of unjamd: making a root, holding it and serving it.
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/unjam-dev/unjam/internal/engine"
+	"github.com/unjam-dev/unjam/internal/engine/policy"
+	"github.com/unjam-dev/unjam/internal/engine/routes"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/runas"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+const (
+	defaultIdleExit = 20 * time.Second
+	tendInterval    = 250 * time.Millisecond
+	// drainPatience lets followers receive the end of the last run.
+	drainPatience = 3 * time.Second
+	maxLogBytes   = 4 << 20
+)
+
+type daemon struct {
+	root   string
+	flags  Flags
+	log    *slog.Logger
+	claim  *claim
+	engine *engine.Engine
+
+	deployed  atomic.Pointer[deployment]
+	reloading sync.Mutex
+	// stamp is that of the files when they were last read.
+	stamp string
+
+	// stops carries who asked the owner to exit.
+	stops    chan string
+	requests atomic.Int64
+	lastBusy atomic.Pointer[time.Time]
+}
+
+// Serve owns a root until it is stopped, or until it is idle if it was started on demand.
+func Serve(ctx context.Context, root string, flags Flags) error {
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
+	// Whoever started us may be gone before we have turned to the log.
+	signal.Ignore(syscall.SIGPIPE)
+	if err := owner.CheckRoot(root); err != nil {
+		return err
+	}
+	if err := cmp.Or(actAsOwnerOf(root), mustOwn(root)); err != nil {
+		return err
+	}
+	d := &daemon{root: root, flags: flags, log: slog.New(slog.NewTextHandler(os.Stderr, nil)), stops: make(chan string, 1)}
+	deployed, err := deploy(ctx, root, flags, nil)
+	if err != nil {
+		return err
+	}
+	d.deployed.Store(deployed)
+	d.stamp = deployed.stamp(root)
+	defer func() { _ = d.deployed.Load().Lake.Close() }()
+
+	if d.claim, err = takeClaim(ctx, root, flags.OnDemand); err != nil {
+		return err
+	}
+	defer d.claim.release()
+	listeners, err := d.listen(ctx)
+	if err != nil {
+		return err
+	}
+	if flags.OnDemand {
+		if err := turnToLog(root); err != nil {
+			return err
+		}
+	}
+	d.engine = engine.New(ledger.NewDisk(root), d.claim.lock.LockID, deployed.Setup, d.log)
+	if err := d.engine.Start(ctx); err != nil {
+		d.log.Error("recovery failed; each request will try again", "error", err)
+	}
+
+	server := d.server(ctx)
+	for _, listener := range listeners {
+		d.log.Info("serving", "root", root, "address", listener.Addr().String())
+		go func() {
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				d.log.Error("cannot accept connections", "error", err)
+				d.stop("unjamd")
+			}
+		}()
+	}
+	by := d.wait(ctx, signals)
+	d.log.Info("stopping", "by", by)
+	d.engine.Close(by)
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
+	defer cancel()
+	if server.Shutdown(draining) != nil {
+		return server.Close()
+	}
+	return nil
+}
+
+func (d *daemon) listen(ctx context.Context) ([]net.Listener, error) {
+	deployed := d.deployed.Load()
+	if deployed.Settings.Listen == "" {
+		return []net.Listener{d.claim.socket}, nil
+	}
+	tcp, err := new(net.ListenConfig).Listen(ctx, "tcp", deployed.Settings.Listen)
+	if err != nil {
+		return nil, err
+	}
+	if deployed.certificate != nil {
+		tcp = tls.NewListener(tcp, &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return d.deployed.Load().certificate, nil },
+		})
+	}
+	return []net.Listener{d.claim.socket, tcp}, nil
+}
+
+// turnToLog tells whoever started us that we serve, and sends all further output, a panic's included, to the root's log.
+func turnToLog(root string) error {
+	path := owner.ClusterFile(root, owner.LogFile)
+	if info, err := os.Lstat(path); err == nil && info.Size() > maxLogBytes {
+		_ = os.Rename(path, path+".1")
+	}
+	log, _, err := safefile.Open(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	_, _ = io.WriteString(os.Stdout, owner.ReadyLine)
+	if err := errors.Join(unix.Dup2(int(log.Fd()), 1), unix.Dup2(int(log.Fd()), 2)); err != nil {
+		return fmt.Errorf("turn to %s: %w", path, err)
+	}
+	return nil
+}
+
+func (d *daemon) server(ctx context.Context) *http.Server {
+	server := (&routes.Server{Engine: d.engine, Stop: d.stop, Access: func() routes.Access { return d.deployed.Load().access }}).HTTP()
+	server.ErrorLog = slog.NewLogLogger(d.log.Handler(), slog.LevelWarn)
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		local, ok := conn.(*net.UnixConn)
+		if !ok {
+			return ctx
+		}
+		var actor policy.Actor
+		if uid, err := owner.PeerUID(local); err == nil {
+			actor = policy.Actor{Name: runas.NameOf(uid), Steward: uid == 0 || uid == os.Geteuid()}
+		}
+		return routes.WithPeer(ctx, actor)
+	}
+	handler := server.Handler
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		d.requests.Add(1)
+		defer d.requests.Add(-1)
+		defer d.touch()
+		// Nobody knows that an on-demand owner is there to be sent SIGHUP.
+		if d.flags.OnDemand {
+			d.reload(ctx, true)
+		}
+		handler.ServeHTTP(w, r)
+	})
+	return server
+}
+
+func (d *daemon) touch() { d.lastBusy.Store(new(time.Now())) }
+
+func (d *daemon) stop(by string) {
+	select {
+	case d.stops <- by:
+	default:
+	}
+}
+
+// wait tends the root until the owner should exit, and returns who or what decided so.
+func (d *daemon) wait(ctx context.Context, signals <-chan os.Signal) string {
+	d.touch()
+	ticker := time.NewTicker(tendInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return "shutdown"
+		case by := <-d.stops:
+			return by
+		case received := <-signals:
+			if received != syscall.SIGHUP {
+				return "shutdown"
+			}
+			d.reload(ctx, false)
+		case <-ticker.C:
+			if !d.claim.held() {
+				d.log.Error("the root's lock file was removed or replaced")
+				return "shutdown"
+			}
+			d.engine.Tend(ctx)
+			if d.requests.Load() > 0 || d.engine.Stats().Running {
+				d.touch()
+			}
+			patience := cmp.Or(d.deployed.Load().Settings.IdleExit.Duration, defaultIdleExit)
+			if d.flags.OnDemand && time.Since(*d.lastBusy.Load()) > patience && d.engine.Stop(true) {
+				return "idleness"
+			}
+		}
+	}
+}
+
+// reload applies the files as they are now. If they are bad, the old settings stay.
+func (d *daemon) reload(ctx context.Context, onlyIfChanged bool) {
+	d.reloading.Lock()
+	defer d.reloading.Unlock()
+	previous := d.deployed.Load()
+	stamp := previous.stamp(d.root)
+	if onlyIfChanged && stamp == d.stamp {
+		return
+	}
+	d.stamp = stamp
+	next, err := deploy(ctx, d.root, d.flags, previous)
+	if err != nil {
+		d.log.Error("reload refused; the old settings stay", "error", err)
+		return
+	}
+	d.engine.Reload(next.Setup)
+	d.deployed.Store(next)
+	if next.Lake != previous.Lake {
+		_ = previous.Lake.Close()
+	}
+	d.log.Info("reloaded")
+}

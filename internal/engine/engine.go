@@ -1,0 +1,242 @@
+// Package engine is a root's owner: it accepts runs, keeps their record true
+// through every failure, and answers for them. Each entry point takes an actor,
+// and fails with an *owner.RefusalError.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/engine/policy"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+)
+
+// Setup is what a reload can change.
+type Setup struct {
+	Settings owner.Settings
+	Lake     backend.Lake
+	// Policy is nil if the root has none.
+	Policy *policy.Policy
+}
+
+// Engine is safe for concurrent use.
+type Engine struct {
+	store ledger.Store
+	book  *ledger.Book
+	log   *slog.Logger
+
+	// lifetime ends the work that no request waits for.
+	lifetime   context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
+	// resolving admits one search for publications at a time, and sweeping one for stray files.
+	resolving, sweeping sync.Mutex
+
+	// mu is held across each write that changes which run is active.
+	mu    sync.Mutex
+	setup Setup
+	live  *liveRun
+	// unwritten is a run's result whose write was lost.
+	unwritten *ledger.Operation
+	// doubtful is set while a write that got no answer could still land.
+	doubtful  bool
+	chores    int
+	reloading bool
+	stopping  bool
+	stats     Stats
+}
+
+// Stats counts what this process has done.
+type Stats struct {
+	Running bool
+	Runs    map[ledger.State]int
+	Work    ledger.Work
+}
+
+// New returns the engine of the process that holds a root's lock under lockID.
+// It has no effect until it is started or asked for a change.
+func New(store ledger.Store, lockID string, setup Setup, log *slog.Logger) *Engine {
+	e := &Engine{store: store, book: ledger.NewBook(store, lockID), log: log, setup: setup, stats: Stats{Runs: map[ledger.State]int{}}}
+	e.lifetime, e.end = context.WithCancel(context.Background())
+	return e
+}
+
+// Start recovers what the last owner left. If that one had a run, the write that closes it also
+// shuts it out. The engine serves even if this fails, and tries again at each request.
+func (e *Engine) Start(ctx context.Context) error {
+	e.mu.Lock()
+	e.later(e.sweep)
+	e.mu.Unlock()
+	return e.recover(ctx)
+}
+
+// Stop refuses new runs. With ifIdle it does nothing, and reports false, while there is work.
+func (e *Engine) Stop(ifIdle bool) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if ifIdle && (e.live != nil || e.chores > 0) {
+		return false
+	}
+	e.stopping = true
+	return true
+}
+
+// Close cancels the live run on someone's behalf, and waits until its end is recorded.
+func (e *Engine) Close(by string) {
+	e.mu.Lock()
+	e.stopping = true
+	live := e.live
+	if live != nil {
+		e.cancel(live, by, "the owner was stopped")
+	}
+	e.mu.Unlock()
+	if live != nil {
+		<-live.done
+	}
+	e.Tend(e.lifetime)
+	e.end()
+	e.background.Wait()
+}
+
+// Reload replaces the setup. It cancels the live run only if that run's graph is affected.
+func (e *Engine) Reload(next Setup) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if live := e.live; live != nil && e.setup.differsFor(next, live) {
+		e.reloading = true
+		e.cancel(live, "reload", "the settings or the policy for "+live.accepted.Graph+" changed")
+		e.mu.Unlock()
+		<-live.done
+		e.mu.Lock()
+	}
+	e.setup, e.reloading = next, false
+}
+
+func (s Setup) differsFor(next Setup, live *liveRun) bool {
+	graph := live.accepted.Graph
+	return s.Lake != next.Lake || !next.Settings.Serves(graph) || s.Settings.LimitsFor(graph) != next.Settings.LimitsFor(graph) ||
+		next.Policy.Check(live.actor, policy.Maintain, graph, ledger.MainBranch) != nil
+}
+
+func (e *Engine) currentSetup() Setup {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.setup
+}
+
+// Stats returns counts that name no graph.
+func (e *Engine) Stats() Stats {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	stats := e.stats
+	stats.Running, stats.Runs = e.live != nil, maps.Clone(stats.Runs)
+	return stats
+}
+
+// Readiness says whether a submit could be accepted, and names no graph.
+type Readiness struct {
+	// Status is "serving", "degraded" while a run is in doubt, "blocked" or "draining".
+	Status     string
+	Graphs     int
+	Unresolved int
+	// LastSuccess is when the latest successful run ended.
+	LastSuccess time.Time
+}
+
+// Readiness looks at the catalog and the record, and changes neither.
+func (e *Engine) Readiness(ctx context.Context) Readiness {
+	e.mu.Lock()
+	setup, stopping := e.setup, e.stopping
+	e.mu.Unlock()
+	graphs, graphsErr := setup.graphs(ctx)
+	record, recordErr := e.book.Read(ctx)
+	ready := Readiness{Status: "serving", Graphs: len(graphs)}
+	if recordErr == nil {
+		ready.Unresolved = len(record.Unresolved)
+		if i := slices.IndexFunc(record.Terminal, func(op ledger.Operation) bool { return op.State == ledger.Succeeded }); i >= 0 {
+			ready.LastSuccess = record.Terminal[i].FinishedAt
+		}
+	}
+	switch {
+	case stopping:
+		ready.Status = "draining"
+	case graphsErr != nil || recordErr != nil || ready.Unresolved >= ledger.MaxUnresolved:
+		ready.Status = "blocked"
+	case ready.Unresolved > 0:
+		ready.Status = "degraded"
+	}
+	return ready
+}
+
+func (s Setup) graphs(ctx context.Context) ([]string, error) {
+	graphs, err := s.Lake.Graphs(ctx)
+	return slices.DeleteFunc(graphs, func(graph string) bool { return !s.Settings.Serves(graph) }), err
+}
+
+// Admit checks that a graph is served and that the actor may maintain it.
+func (e *Engine) Admit(ctx context.Context, actor policy.Actor, graph string) error {
+	setup := e.currentSetup()
+	graphs, err := setup.graphs(ctx)
+	if setup.Policy.Knows(actor, graph) && err != nil {
+		return owner.Refuse(owner.CodeGraphUnavailable, err.Error())
+	}
+	if !slices.Contains(graphs, graph) {
+		if actor.Steward {
+			return owner.Refuse(owner.CodeNotFound, fmt.Sprintf("the root has no namespace %q%s", graph, ledger.Suggest(graph, graphs)))
+		}
+		return hidden(actor, graph)
+	}
+	return setup.allow(actor, graph)
+}
+
+// AdmitToRun is Admit for a request about one run. That needs no catalog, and the run's graph may be gone.
+func (e *Engine) AdmitToRun(ctx context.Context, actor policy.Actor, graph, id string) error {
+	if e.liveOn(graph, id) == nil {
+		record, err := e.book.Read(ctx)
+		if err != nil || !slices.ContainsFunc(record.Operations(), func(op ledger.Operation) bool { return op.Graph == graph }) {
+			return e.Admit(ctx, actor, graph)
+		}
+	}
+	return e.currentSetup().allow(actor, graph)
+}
+
+func (s Setup) allow(actor policy.Actor, graph string) error {
+	err := s.Policy.Check(actor, policy.Maintain, graph, ledger.MainBranch)
+	switch {
+	case err == nil:
+		return nil
+	case !s.Policy.Knows(actor, graph):
+		return hidden(actor, graph)
+	default:
+		return owner.Refuse(owner.CodeForbidden, err.Error())
+	}
+}
+
+func hidden(actor policy.Actor, graph string) error {
+	return owner.Refuse(owner.CodeNotFound, fmt.Sprintf("%q may not %s %s: there is no such namespace, or the policy grants nothing on it", actor.Name, policy.Maintain, graph))
+}
+
+// refusalFor answers for a failed read or write of the record.
+func refusalFor(err error) error {
+	if _, already := errors.AsType[*owner.RefusalError](err); already || err == nil {
+		return err
+	}
+	switch {
+	case errors.Is(err, ledger.ErrInvalid):
+		return owner.Refuse(owner.CodeConflict, owner.TokenRecordInvalid+" "+err.Error())
+	case errors.Is(err, ledger.ErrForeign):
+		return owner.Refuse(owner.CodeConflict, owner.TokenRecordForeign+" "+err.Error())
+	case errors.Is(err, ledger.ErrConflict), errors.Is(err, ledger.ErrSuperseded):
+		return owner.Refuse(owner.CodeConflict, err.Error())
+	default:
+		return owner.Refuse(owner.CodeServiceUnavailable, err.Error())
+	}
+}

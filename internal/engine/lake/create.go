@@ -1,0 +1,143 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"github.com/oklog/ulid/v2"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+const sqlSchema = `
+CREATE TABLE IF NOT EXISTS iceberg_tables (
+	catalog_name VARCHAR(255) NOT NULL, table_namespace VARCHAR(255) NOT NULL, table_name VARCHAR(255) NOT NULL,
+	metadata_location VARCHAR(1000), previous_metadata_location VARCHAR(1000),
+	PRIMARY KEY (catalog_name, table_namespace, table_name));
+CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
+	catalog_name VARCHAR(255) NOT NULL, namespace VARCHAR(255) NOT NULL,
+	property_key VARCHAR(255) NOT NULL, property_value VARCHAR(1000) NOT NULL,
+	PRIMARY KEY (catalog_name, namespace, property_key))`
+
+// NewTable describes a table for CreateSQLite.
+type NewTable struct {
+	Graph, Key string
+	// Directory is absolute.
+	Directory string
+	Schema    *arrow.Schema
+	// PartitionBy names a column to partition by, if any.
+	PartitionBy string
+}
+
+// CreateSQLite makes a catalog of empty tables. It exists for the demo: unjam maintains the tables of others.
+func CreateSQLite(ctx context.Context, path, name string, tables []NewTable) (err error) {
+	db, err := openSQLite(path, "rwc")
+	if err != nil {
+		return err
+	}
+	defer closeInto(db, &err)
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, sqlSchema); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		location, err := t.writeFirstMetadata()
+		if err != nil {
+			return fmt.Errorf("create %s.%s: %w", t.Graph, t.Key, err)
+		}
+		_, tableErr := tx.ExecContext(ctx, `INSERT INTO iceberg_tables VALUES ($1, $2, $3, $4, NULL)`, name, t.Graph, t.Key, location)
+		_, graphErr := tx.ExecContext(ctx, `INSERT OR IGNORE INTO iceberg_namespace_properties VALUES ($1, $2, 'exists', 'true')`, name, t.Graph)
+		if err := errors.Join(tableErr, graphErr); err != nil {
+			return err
+		}
+	}
+	return tx.Commit()
+}
+
+func (t NewTable) writeFirstMetadata() (string, error) {
+	schema, err := table.ArrowSchemaToIcebergWithFreshIDs(t.Schema, false)
+	if err != nil {
+		return "", err
+	}
+	spec := *iceberg.UnpartitionedSpec
+	if column, ok := schema.FindFieldByName(t.PartitionBy); ok {
+		spec = iceberg.NewPartitionSpec(iceberg.PartitionField{
+			SourceIDs: []int{column.ID}, FieldID: iceberg.PartitionDataIDStart, Name: column.Name, Transform: iceberg.IdentityTransform{},
+		})
+	}
+	meta, err := table.NewMetadata(schema, &spec, table.UnsortedSortOrder, "file://"+t.Directory, nil)
+	if err != nil {
+		return "", err
+	}
+	builder, err := table.MetadataBuilderFromBase(meta, "")
+	if err != nil {
+		return "", err
+	}
+	v := &version{meta: meta, files: disk{mode: 0o644}}
+	return v.writeMetadata(&draft{files: v.files}, builder, ulid.Make().String())
+}
+
+// Append commits one small file for each batch, as a streaming writer would.
+// Each comes with its value of the table's partition column, if it has one.
+func (l *Lake) Append(ctx context.Context, graph, key string, batches iter.Seq2[string, arrow.RecordBatch]) (err error) {
+	v, err := l.load(ctx, graph, key)
+	if err != nil {
+		return err
+	}
+	spec, err := v.layouts().current()
+	if err != nil {
+		return err
+	}
+	files := &draft{files: v.files}
+	edit := change{operation: table.OpAppend, nonce: ulid.Make().String()}
+	for value, batch := range batches {
+		home := partition{layout: spec, values: map[int]any{}}
+		for _, field := range spec.fields {
+			home.values[field.FieldID] = value
+		}
+		written, err := v.writeData(ctx, files, dataSpec{partition: home, nonce: edit.nonce, rows: batch.NumRows(), rollAt: math.MaxInt64},
+			func(yield func(arrow.RecordBatch, error) bool) { yield(batch, nil) })
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			files.discard()
+			return err
+		}
+		for _, file := range written {
+			edit.added = append(edit.added, addition{file: file})
+		}
+	}
+	for {
+		if err := l.commitAppend(ctx, graph, key, edit); !isMoved(err) {
+			return err
+		}
+	}
+}
+
+func (l *Lake) commitAppend(ctx context.Context, graph, key string, edit change) error {
+	v, err := l.load(ctx, graph, key)
+	if err != nil {
+		return err
+	}
+	current, err := v.survey(ctx, nil)
+	if err != nil {
+		return err
+	}
+	metadata := &draft{files: v.files}
+	head, err := current.stage(metadata, edit)
+	if err != nil {
+		return err
+	}
+	if err = l.Commit(ctx, graph, []ledger.Head{head}); isMoved(err) {
+		metadata.discard()
+	}
+	return err
+}

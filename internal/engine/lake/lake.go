@@ -1,0 +1,101 @@
+// Package lake maintains Apache Iceberg tables. It holds every call into
+// iceberg-go, which it uses for the file formats: metadata, manifests and
+// Parquet. It plans, stages and commits by itself, because the library's own
+// compaction can lose or resurrect rows.
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	icebergio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+var errNoTable = errors.New("the table is no longer in the catalog")
+
+// Catalog maps tables to their current metadata files.
+type Catalog interface {
+	Namespaces(ctx context.Context) ([]string, error)
+	Tables(ctx context.Context, namespace string) ([]string, error)
+	// Location returns a table's metadata location.
+	Location(ctx context.Context, namespace, name string) (string, error)
+	// Swap has the contract of backend.Lake's Commit.
+	Swap(ctx context.Context, namespace string, heads []ledger.Head) error
+	Close() error
+}
+
+// Lake is the Iceberg backend.
+type Lake struct {
+	catalog Catalog
+}
+
+var _ backend.Lake = (*Lake)(nil)
+
+// New serves the tables of a catalog, which it closes when it is closed.
+func New(catalog Catalog) *Lake { return &Lake{catalog: catalog} }
+
+// Graphs implements backend.Lake.
+func (l *Lake) Graphs(ctx context.Context) ([]string, error) { return l.catalog.Namespaces(ctx) }
+
+// Tables implements backend.Lake.
+func (l *Lake) Tables(ctx context.Context, graph string) ([]string, error) {
+	return l.catalog.Tables(ctx, graph)
+}
+
+// Commit implements backend.Lake.
+func (l *Lake) Commit(ctx context.Context, graph string, heads []ledger.Head) error {
+	return l.catalog.Swap(ctx, graph, heads)
+}
+
+// Close implements backend.Lake.
+func (l *Lake) Close() error { return l.catalog.Close() }
+
+// version is a table as one metadata file describes it.
+type version struct {
+	graph, key string
+	location   string
+	meta       table.Metadata
+	files      storage
+}
+
+func (l *Lake) load(ctx context.Context, graph, key string) (*version, error) {
+	location, err := l.catalog.Location(ctx, graph, key)
+	if err != nil {
+		return nil, err
+	}
+	return loadVersion(ctx, graph, key, location)
+}
+
+func loadVersion(ctx context.Context, graph, key, location string) (*version, error) {
+	files, err := storageFor(location)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := table.NewFromLocation(ctx, table.Identifier{graph, key}, location, constantIO(files), nil)
+	if err != nil {
+		return nil, fmt.Errorf("read the table's metadata: %w", err)
+	}
+	return &version{graph: graph, key: key, location: location, meta: loaded.Metadata(), files: files}, nil
+}
+
+// through returns the library's view of the table, with all its I/O going through files.
+func (v *version) through(files icebergio.IO) *table.Table {
+	return table.New(table.Identifier{v.graph, v.key}, v.meta, v.location, constantIO(files), nil)
+}
+
+func constantIO(files icebergio.IO) table.FSysF {
+	return func(context.Context) (icebergio.IO, error) { return files, nil }
+}
+
+// contain turns a panic into the table's error: the library panics on some
+// malformed tables, and one such table must not take the owner down.
+func contain(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("the table could not be processed: %v", r)
+	}
+}

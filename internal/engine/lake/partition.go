@@ -1,0 +1,154 @@
+package lake
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+)
+
+// layout is a partition spec with a schema that has all of its source columns.
+type layout struct {
+	spec   iceberg.PartitionSpec
+	schema *iceberg.Schema
+	fields []iceberg.PartitionField
+}
+
+// layouts resolves a table's partition specs, each once.
+type layouts struct {
+	version *version
+	byID    map[int32]*layout
+}
+
+func (v *version) layouts() *layouts { return &layouts{version: v, byID: map[int32]*layout{}} }
+
+func (l *layouts) current() (*layout, error) {
+	return l.get(int32(l.version.meta.DefaultPartitionSpec()))
+}
+
+func (l *layouts) get(id int32) (*layout, error) {
+	if found := l.byID[id]; found != nil {
+		return found, nil
+	}
+	meta := l.version.meta
+	spec := meta.PartitionSpecByID(int(id))
+	if spec == nil {
+		return nil, fmt.Errorf("the table's metadata lacks partition spec %d", id)
+	}
+	found := &layout{spec: *spec, schema: meta.CurrentSchema()}
+	for _, field := range spec.Fields() {
+		found.fields = append(found.fields, field)
+	}
+	// An old spec may name a column that has since been dropped.
+	if !found.coveredBy(found.schema) {
+		for _, schema := range meta.Schemas() {
+			if found.coveredBy(schema) {
+				found.schema = schema
+			}
+		}
+	}
+	l.byID[id] = found
+	return found, nil
+}
+
+func (l *layout) coveredBy(schema *iceberg.Schema) bool {
+	return !slices.ContainsFunc(l.fields, func(field iceberg.PartitionField) bool {
+		_, ok := schema.FindTypeByID(field.SourceID())
+		return !ok
+	})
+}
+
+func isVoid(field iceberg.PartitionField) bool {
+	return field.Transform.Equals(iceberg.VoidTransform{})
+}
+
+// determines reports whether a partition under l lies within one partition under other.
+func (l *layout) determines(other *layout) bool {
+	for _, want := range other.fields {
+		same := func(have iceberg.PartitionField) bool {
+			return have.FieldID == want.FieldID && slices.Equal(have.SourceIDs, want.SourceIDs) && have.Transform.Equals(want.Transform)
+		}
+		if !isVoid(want) && !slices.ContainsFunc(l.fields, same) {
+			return false
+		}
+	}
+	return true
+}
+
+// partition is one value of a layout.
+type partition struct {
+	*layout
+	values map[int]any
+}
+
+// partitionOf returns the partition under l of a file whose own layout determines it.
+func (l *layout) partitionOf(file iceberg.DataFile) partition {
+	own := file.Partition()
+	values := make(map[int]any, len(l.fields))
+	for _, field := range l.fields {
+		values[field.FieldID] = nil
+		if !isVoid(field) {
+			values[field.FieldID] = own[field.FieldID]
+		}
+	}
+	return partition{layout: l, values: values}
+}
+
+// key is equal for equal partitions only: unlike the path, it tells null from "null".
+func (p partition) key() string { return fmt.Sprintf("%d/%s", p.spec.ID(), valuesKey(p.values)) }
+
+func valuesKey(values map[int]any) string {
+	var key strings.Builder
+	for _, id := range slices.Sorted(maps.Keys(values)) {
+		// A promoted column keeps its narrower type in older manifests.
+		switch value := values[id].(type) {
+		case nil:
+		case int32:
+			fmt.Fprintf(&key, "%d=%#v;", id, int64(value))
+		case float32:
+			fmt.Fprintf(&key, "%d=%#v;", id, float64(value))
+		case []byte:
+			fmt.Fprintf(&key, "%d=%q;", id, value)
+		default:
+			fmt.Fprintf(&key, "%d=%#v;", id, value)
+		}
+	}
+	return key.String()
+}
+
+func (p partition) human(field iceberg.PartitionField) string {
+	sourceType, ok := p.schema.FindTypeByID(field.SourceID())
+	if !ok {
+		sourceType = iceberg.UnknownType{}
+	}
+	return field.Transform.ToHumanStrType(field.Transform.ResultType(sourceType), p.values[field.FieldID])
+}
+
+// directory is the partition's path below the table's data directory, with a trailing slash unless it is empty.
+func (p partition) directory() string {
+	var dir strings.Builder
+	for _, field := range p.fields {
+		dir.WriteString(url.QueryEscape(field.Name) + "=" + url.QueryEscape(p.human(field)) + "/")
+	}
+	return dir.String()
+}
+
+// matches reports whether every "name=glob" term of some pattern holds. No patterns match everything.
+func (p partition) matches(patterns []string) bool {
+	return len(patterns) == 0 || slices.ContainsFunc(patterns, func(pattern string) bool {
+		for term := range strings.SplitSeq(pattern, "/") {
+			name, glob, _ := strings.Cut(term, "=")
+			if !slices.ContainsFunc(p.fields, func(field iceberg.PartitionField) bool {
+				ok, _ := path.Match(glob, strings.ReplaceAll(p.human(field), "/", "%2F"))
+				return ok && field.Name == name
+			}) {
+				return false
+			}
+		}
+		return true
+	})
+}

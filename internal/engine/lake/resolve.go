@@ -1,0 +1,172 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"github.com/oklog/ulid/v2"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+// Probe implements backend.Lake.
+func (l *Lake) Probe(ctx context.Context, graph, nonce string, head ledger.Head) (_ ledger.Proof, _ string, err error) {
+	defer contain(&err)
+	location, err := l.catalog.Location(ctx, graph, head.Key)
+	switch {
+	case errors.Is(err, errNoTable):
+		return ledger.Unproven, err.Error(), nil
+	case err != nil:
+		return ledger.Unproven, "", err
+	case location == head.To:
+		return ledger.Committed, "", nil
+	case location == head.From:
+		return ledger.HeadUnchanged, "the table has not moved, so the commit could still land", nil
+	}
+	v, err := loadVersion(ctx, graph, head.Key, location)
+	if err != nil {
+		return ledger.Unproven, "", err
+	}
+	if v.meta.TableUUID().String() != head.TableUUID {
+		return ledger.Unproven, "the table was replaced by another of the same name", nil
+	}
+	if proof := v.proofFromHistory(nonce, head); proof != ledger.Unproven {
+		return proof, "", nil
+	}
+	// Expiry erases snapshots, but files that the commit added may still be live.
+	current, err := v.survey(ctx, nil)
+	if err != nil {
+		return ledger.Unproven, "", err
+	}
+	if slices.ContainsFunc(current.data, func(src *source) bool { return strings.HasPrefix(path.Base(src.File.FilePath()), nonce) }) {
+		return ledger.Committed, "", nil
+	}
+	return ledger.Unproven, "the table's history no longer reaches back to the commit", nil
+}
+
+func (v *version) proofFromHistory(nonce string, head ledger.Head) ledger.Proof {
+	if v.carries(nonce) {
+		return ledger.Committed
+	}
+	var log []string
+	for entry := range v.meta.PreviousFiles() {
+		log = append(log, entry.MetadataFile)
+	}
+	switch {
+	case slices.Contains(log, head.To):
+		return ledger.Committed
+	// Something else followed the head, so nothing built on it can land.
+	case slices.Contains(log, head.From):
+		return ledger.NotCommitted
+	// Another snapshot has the sequence number that the commit would have taken.
+	case head.Sequence > 0 && slices.ContainsFunc(v.meta.Snapshots(), func(s table.Snapshot) bool {
+		return s.SequenceNumber == head.Sequence && s.SnapshotID != head.OutputSnapshot
+	}):
+		return ledger.NotCommitted
+	}
+	return ledger.Unproven
+}
+
+// carries reports whether the table shows that a run with this nonce published to it.
+func (v *version) carries(nonce string) bool {
+	return v.meta.Properties()[nonceProperty] == nonce || slices.ContainsFunc(v.meta.Snapshots(), func(s table.Snapshot) bool {
+		return s.Summary != nil && s.Summary.Properties[nonceProperty] == nonce
+	})
+}
+
+// Fence implements backend.Lake. A commit here swaps the metadata location, so
+// any new metadata file fences it, and other writers' commits still apply.
+func (l *Lake) Fence(ctx context.Context, graph string, head ledger.Head) (err error) {
+	defer contain(&err)
+	v, err := loadVersion(ctx, graph, head.Key, head.From)
+	if err != nil {
+		return err
+	}
+	builder, err := table.MetadataBuilderFromBase(v.meta, v.location)
+	if err != nil {
+		return err
+	}
+	id := ulid.Make().String()
+	if err := builder.SetProperties(iceberg.Properties{fenceProperty: id}); err != nil {
+		return err
+	}
+	files := &draft{files: v.files}
+	if head.To, err = v.writeMetadata(files, builder, id); err == nil {
+		err = files.sync()
+	}
+	if err != nil {
+		files.discard()
+		return err
+	}
+	err = l.catalog.Swap(ctx, graph, []ledger.Head{head})
+	moved := isMoved(err)
+	if moved || errors.Is(err, backend.ErrRefused) {
+		files.discard()
+	}
+	if moved {
+		return nil
+	}
+	return err
+}
+
+func isMoved(err error) bool {
+	_, moved := errors.AsType[*backend.MovedError](err)
+	return moved
+}
+
+// Sweep implements backend.Lake. It finds a run's files by the nonce in their names.
+func (l *Lake) Sweep(ctx context.Context, graph, nonce string, published []ledger.Head) error {
+	if _, err := ulid.ParseStrict(nonce); err != nil {
+		return fmt.Errorf("nonce %q: %w", nonce, err)
+	}
+	keys, err := l.Tables(ctx, graph)
+	if errors.Is(err, backend.ErrNoGraph) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// Names are compared without their directories, which may be spelled in several ways.
+	keep, committed := map[string]bool{}, map[string]bool{}
+	for _, head := range published {
+		committed[head.TableUUID] = true
+		for _, location := range head.Files {
+			keep[path.Base(location)] = true
+		}
+	}
+	var tables []*version
+	for _, key := range keys {
+		v, err := l.load(ctx, graph, key)
+		if errors.Is(err, backend.ErrCatalog) || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+		if err != nil {
+			continue // A table that cannot be read was not rewritten either.
+		}
+		// The record could have been restored from before the commit. The table has the last word.
+		if v.carries(nonce) && !committed[v.meta.TableUUID().String()] {
+			return nil
+		}
+		tables = append(tables, v)
+	}
+	var failures []error
+	for _, v := range tables {
+		for _, dir := range []string{v.dataDir(), v.metadataDir()} {
+			failures = append(failures, v.files.Walk(ctx, dir, func(location string) error {
+				name := path.Base(location)
+				if keep[name] || !strings.Contains(name, nonce) && !strings.Contains(name, metadataTag(nonce)) {
+					return nil
+				}
+				return v.files.Remove(location)
+			}))
+		}
+	}
+	return errors.Join(failures...)
+}

@@ -1,0 +1,128 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/iceberg-go"
+	icebergio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+)
+
+// Small batches, and few of them in flight, bound both memory and the time that a cancel takes.
+const (
+	batchRows       = 8192
+	batchesInFlight = 2
+)
+
+func (p *plan) Rewrite(ctx context.Context, job backend.Job) (_ backend.Staged, err error) {
+	st := &staged{
+		lake: p.lake, job: job, latest: p.survey,
+		graph: p.survey.graph, key: p.survey.key, tableUUID: p.survey.meta.TableUUID(),
+		readSequence: p.survey.snapshot.SequenceNumber,
+	}
+	defer func() {
+		if err != nil {
+			st.Discard()
+		}
+	}()
+	defer contain(&err)
+	for _, g := range p.groups {
+		done := newRewritten(g, &draft{files: p.survey.files})
+		st.groups = append(st.groups, done)
+		if done.outputs, err = p.rewriteGroup(ctx, job, g, done.draft); err != nil {
+			return nil, err
+		}
+	}
+	return st, nil
+}
+
+func (p *plan) rewriteGroup(ctx context.Context, job backend.Job, g group, into *draft) ([]iceberg.DataFile, error) {
+	expected, err := p.survey.expectRows(ctx, g.sources)
+	if err != nil {
+		return nil, err
+	}
+	tasks := make([]table.FileScanTask, len(g.sources))
+	for i, src := range g.sources {
+		tasks[i] = src.FileScanTask
+	}
+	lineage := p.survey.meta.Version() >= 3 && g.sources[0].FirstRowID != nil
+	input := newMeteredIO(ctx, p.survey.files, job.Meter, g.sources)
+	read := tally{checksummed: job.Verify}
+	batches, err := p.survey.scan(ctx, input, tasks, lineage)
+	if err != nil {
+		return nil, err
+	}
+
+	size := g.measure()
+	rollAt := p.targetSize
+	if size.Bytes <= p.targetSize {
+		rollAt = math.MaxInt64 // One file, even if it comes out a little over.
+	}
+	outputs, err := p.survey.writeData(ctx, into, dataSpec{
+		partition: g.partition, nonce: job.Nonce, rows: size.Rows, rollAt: rollAt, lineage: lineage,
+	}, read.observe(batches))
+	// A cancelled scan simply ends, and the writer then finishes a file that lacks rows.
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := expected.check(read.rows, outputs); err != nil {
+		return nil, err
+	}
+	if job.Verify {
+		job.Meter.Verifying()
+		if err := p.survey.verify(ctx, outputs, lineage, read); err != nil {
+			return nil, err
+		}
+	}
+	return outputs, into.sync()
+}
+
+// scan reads files one after another, in the current schema, less their deletes.
+func (v *version) scan(ctx context.Context, files icebergio.IO, tasks []table.FileScanTask, lineage bool) (batchStream, error) {
+	options := []table.ScanOption{table.WithMaxConcurrency(1), table.WithArrowBatchSize(batchRows)}
+	if lineage {
+		options = append(options, table.WithRowLineage())
+	}
+	_, batches, err := v.through(files).Scan(options...).ReadTasks(ctx, tasks)
+	if err != nil {
+		return nil, fmt.Errorf("read data files: %w", err)
+	}
+	return batches, nil
+}
+
+// verify reads the new files back and compares them with what went in.
+func (v *version) verify(ctx context.Context, outputs []iceberg.DataFile, lineage bool, want tally) error {
+	tasks := make([]table.FileScanTask, len(outputs))
+	for i, output := range outputs {
+		tasks[i] = table.FileScanTask{File: output, Length: output.FileSizeBytes()}
+	}
+	batches, err := v.scan(ctx, v.files, tasks, lineage)
+	if err != nil {
+		return err
+	}
+	got := tally{checksummed: true}
+	for batch, err := range got.observe(batches) {
+		if err != nil {
+			return fmt.Errorf("read the new files back: %w", err)
+		}
+		batch.Release()
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if got != want {
+		return fmt.Errorf("verification failed: read %d rows with checksum %016x, but wrote %d with %016x", want.rows, want.sum, got.rows, got.sum)
+	}
+	return nil
+}
+
+// batchStream yields batches that the consumer releases.
+type batchStream = func(yield func(arrow.RecordBatch, error) bool)

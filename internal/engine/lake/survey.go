@@ -1,0 +1,164 @@
+package lake
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+)
+
+// survey is every live file of a table's current snapshot, read with one pass over its manifests.
+type survey struct {
+	*version
+	// snapshot is nil if the table has none.
+	snapshot  *table.Snapshot
+	manifests []manifest
+	data      []*source
+	// deleteFiles counts position and equality delete files and deletion vectors.
+	deleteFiles int64
+}
+
+type manifest struct {
+	file iceberg.ManifestFile
+	live []iceberg.ManifestEntry
+}
+
+// source is a data file with the delete files that apply to it.
+type source struct {
+	table.FileScanTask
+	sequence int64
+	// repeated marks a path that the table lists more than once.
+	repeated  bool
+	blobBytes int64
+}
+
+func (s *source) hasDeletes() bool {
+	return len(s.DeleteFiles)+len(s.EqualityDeleteFiles)+len(s.DeletionVectorFiles) > 0
+}
+
+func (v *version) listManifests() (*survey, error) {
+	s := &survey{version: v, snapshot: v.meta.CurrentSnapshot()}
+	if s.snapshot == nil {
+		return s, nil
+	}
+	files, err := s.snapshot.Manifests(v.files)
+	if err != nil {
+		return nil, fmt.Errorf("read the manifest list: %w", err)
+	}
+	for _, file := range files {
+		s.manifests = append(s.manifests, manifest{file: file})
+	}
+	return s, nil
+}
+
+// tooFewFiles reports, from the manifest list alone, that there is nothing to merge.
+func (s *survey) tooFewFiles() (files int64, ok bool) {
+	for _, m := range s.manifests {
+		added, existing := m.file.AddedDataFiles(), m.file.ExistingDataFiles()
+		if added < 0 || existing < 0 || m.file.ManifestContent() != iceberg.ManifestContentData && added+existing > 0 {
+			return 0, false
+		}
+		files += int64(added + existing)
+	}
+	return files, files < 2
+}
+
+// survey reads the current snapshot. Manifests that an earlier survey has read are not read again.
+func (v *version) survey(ctx context.Context, earlier *survey) (*survey, error) {
+	s, err := v.listManifests()
+	if err != nil {
+		return nil, err
+	}
+	return s, s.readManifests(ctx, earlier)
+}
+
+func (s *survey) readManifests(ctx context.Context, earlier *survey) error {
+	known := map[string][]iceberg.ManifestEntry{}
+	// Entries inherit row ids from the list, so they are the same only under the same format version.
+	if earlier != nil && earlier.meta.Version() == s.meta.Version() {
+		for _, m := range earlier.manifests {
+			if s.meta.Version() < 3 || m.file.FirstRowID() != nil {
+				known[m.file.FilePath()] = m.live
+			}
+		}
+	}
+	byPath := map[string]*source{}
+	for i := range s.manifests {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		m := &s.manifests[i]
+		if m.live = known[m.file.FilePath()]; m.live == nil {
+			var err error
+			if m.live, err = readManifest(s.files, m.file); err != nil {
+				return err
+			}
+		}
+		if m.file.ManifestContent() != iceberg.ManifestContentData {
+			s.deleteFiles += int64(len(m.live))
+			continue
+		}
+		for _, entry := range m.live {
+			src := newSource(entry)
+			if twin := byPath[src.File.FilePath()]; twin != nil {
+				twin.repeated, src.repeated = true, true
+			}
+			byPath[src.File.FilePath()] = src
+			s.data = append(s.data, src)
+		}
+	}
+	if s.deleteFiles == 0 {
+		return nil
+	}
+	return s.matchDeletes(ctx, byPath)
+}
+
+func readManifest(files storage, file iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
+	data, err := files.ReadFile(file.FilePath())
+	if err != nil {
+		return nil, fmt.Errorf("read a manifest: %w", err)
+	}
+	live, err := iceberg.ReadManifest(file, bytes.NewReader(data), true)
+	if err != nil {
+		return nil, fmt.Errorf("read manifest %s: %w", file.FilePath(), err)
+	}
+	// A manifest cut short at a block boundary still parses, and rewriting it would drop files.
+	added, existing := file.AddedDataFiles(), file.ExistingDataFiles()
+	if added >= 0 && existing >= 0 && len(live) < int(added+existing) {
+		return nil, fmt.Errorf("manifest %s holds %d live files, but its list says %d", file.FilePath(), len(live), added+existing)
+	}
+	return live, nil
+}
+
+// newSource makes a task for the whole file. The library's planner cuts large
+// files into ranges, and a commit of one range would drop the others.
+func newSource(entry iceberg.ManifestEntry) *source {
+	file := entry.DataFile()
+	src := &source{sequence: entry.SequenceNum()}
+	src.FileScanTask = table.FileScanTask{File: file, Length: file.FileSizeBytes(), FirstRowID: file.FirstRowID()}
+	if src.sequence >= 0 {
+		src.DataSequenceNumber = &src.sequence
+	}
+	return src
+}
+
+func (s *survey) matchDeletes(ctx context.Context, byPath map[string]*source) error {
+	tasks, err := s.through(s.files).Scan().PlanFiles(ctx)
+	if err != nil {
+		return fmt.Errorf("match delete files to data files: %w", err)
+	}
+	matched := make(map[string]bool, len(tasks))
+	for _, task := range tasks {
+		if src := byPath[task.File.FilePath()]; src != nil {
+			matched[task.File.FilePath()] = true
+			src.DeleteFiles, src.EqualityDeleteFiles, src.DeletionVectorFiles = task.DeleteFiles, task.EqualityDeleteFiles, task.DeletionVectorFiles
+		}
+	}
+	if i := slices.IndexFunc(s.data, func(src *source) bool { return src.File.Count() > 0 && !matched[src.File.FilePath()] }); i >= 0 {
+		return fmt.Errorf("cannot tell which deletes apply to %s", s.data[i].File.FilePath())
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/bits"
+	"strconv"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+)
+
+// dataSpec describes the files that one stream of rows is written to.
+type dataSpec struct {
+	partition partition
+	nonce     string
+	// rows is an upper bound.
+	rows    int64
+	rollAt  int64
+	lineage bool
+}
+
+// writeData writes rows that all belong to one partition. The library sees an
+// unpartitioned table, and the files then take the partition that we know them to have.
+func (v *version) writeData(ctx context.Context, into *draft, spec dataSpec, batches batchStream) ([]iceberg.DataFile, error) {
+	schema := v.meta.CurrentSchema()
+	order := v.usableSortOrder()
+	standIn, err := v.unpartitionedStandIn(order, spec.rows)
+	if err != nil {
+		return nil, err
+	}
+	options := []table.WriteRecordOption{table.WithTargetFileSize(spec.rollAt), table.WithRecordBatchBufferSize(batchesInFlight)}
+	if spec.lineage {
+		schema = iceberg.SchemaWithRowLineage(schema)
+		options = append(options, table.WithPreserveRowLineage(schema))
+	}
+	arrowSchema, err := table.SchemaToArrowSchemaWithOptions(schema, table.ArrowSchemaOptions{IncludeFieldIDs: true})
+	if err != nil {
+		return nil, err
+	}
+	if !order.IsUnsorted() {
+		batches = sortRuns(batches)
+	}
+
+	output := outputIO{storage: v.files, draft: into, prefix: v.dataDir() + "/" + spec.partition.directory() + spec.nonce + "-"}
+	destination := table.New(table.Identifier{v.graph, v.key}, standIn, "", constantIO(output), nil)
+	var files []iceberg.DataFile
+	for written, err := range table.WriteRecords(ctx, destination, arrowSchema, batches, options...) {
+		if err != nil {
+			return nil, fmt.Errorf("rewrite data files: %w", err)
+		}
+		placed, err := place(written, output.location(written.FilePath()), spec.partition)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, placed)
+	}
+	return files, nil
+}
+
+func (v *version) unpartitionedStandIn(order table.SortOrder, rows int64) (table.Metadata, error) {
+	properties := iceberg.Properties{table.ParquetPageVersionKey: "1"} // What Iceberg's other writers default to.
+	maps.Copy(properties, v.meta.Properties())
+	for _, key := range append([]string{table.WriteDataPathKey, table.WriteMetadataPathKey, table.ObjectStoreEnabledKey}, table.ReservedProperties[:]...) {
+		delete(properties, key)
+	}
+	properties[table.WriteFormatDefaultKey] = "parquet"
+	properties[table.ParquetCompressionKey], _ = v.codec()
+	// The library gives every bloom filter the maximum size, even for four rows.
+	bloomBytes := min(int64(1)<<bits.Len64(uint64(max(rows, 512)*2)),
+		properties.GetInt64(table.ParquetBloomFilterMaxBytesKey, table.ParquetBloomFilterMaxBytesDefault))
+	properties[table.ParquetBloomFilterMaxBytesKey] = strconv.FormatInt(bloomBytes, 10)
+
+	builder, err := table.NewMetadataBuilder(v.meta.Version())
+	if err != nil {
+		return nil, err
+	}
+	for _, update := range []table.Update{
+		table.NewAssignUUIDUpdate(v.meta.TableUUID()),
+		table.NewAddSchemaUpdate(v.meta.CurrentSchema()), table.NewSetCurrentSchemaUpdate(-1),
+		table.NewAddPartitionSpecUpdate(iceberg.UnpartitionedSpec, true), table.NewSetDefaultSpecUpdate(-1),
+		table.NewAddSortOrderUpdate(&order), table.NewSetDefaultSortOrderUpdate(-1),
+		table.NewSetLocationUpdate("/stand-in"), table.NewSetPropertiesUpdate(properties),
+	} {
+		if err := update.Apply(builder); err != nil {
+			return nil, fmt.Errorf("prepare to write: %w", err)
+		}
+	}
+	return builder.Build()
+}
+
+// place gives a written file its real location and partition.
+func place(written iceberg.DataFile, location string, home partition) (iceberg.DataFile, error) {
+	builder, err := iceberg.NewDataFileBuilder(home.spec, iceberg.EntryContentData, location, iceberg.ParquetFile,
+		home.values, nil, nil, written.Count(), written.FileSizeBytes())
+	if err != nil {
+		return nil, err
+	}
+	return builder.
+		ColumnSizes(written.ColumnSizes()).
+		ValueCounts(written.ValueCounts()).
+		NullValueCounts(written.NullValueCounts()).
+		NaNValueCounts(written.NaNValueCounts()).
+		LowerBoundValues(written.LowerBoundValues()).
+		UpperBoundValues(written.UpperBoundValues()).
+		SplitOffsets(written.SplitOffsets()).
+		Build(), nil
+}

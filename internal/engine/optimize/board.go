@@ -1,0 +1,198 @@
+package optimize
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+// throttleSteps is how many times a second a throttled read reports progress.
+const throttleSteps = 20
+
+// board holds every table's row and progress, for the run and for whoever watches it.
+type board struct {
+	began    time.Time
+	options  ledger.Options
+	throttle *rate.Limiter
+
+	mu     sync.Mutex
+	tables []tableState
+	spent  int64
+}
+
+type tableState struct {
+	key      string
+	row      ledger.Result
+	progress ledger.TableProgress
+	// started is when the rewrite began, and zero once it has ended.
+	started time.Time
+}
+
+func newBoard(keys []string, options ledger.Options) *board {
+	b := &board{began: time.Now(), options: options, tables: make([]tableState, len(keys))}
+	for i, key := range keys {
+		b.tables[i] = tableState{key: key, progress: ledger.TableProgress{Phase: ledger.PhaseWaiting}}
+	}
+	if limit := options.MaxBytesPerSecond; limit > 0 {
+		b.throttle = rate.NewLimiter(rate.Limit(limit), int(max(1, limit/throttleSteps)))
+	}
+	return b
+}
+
+// update changes a table, unless its fate is already decided: a plan that ran ahead may report late.
+func (b *board) update(i int, change func(*tableState)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.tables[i].progress.Phase != ledger.PhaseDone {
+		change(&b.tables[i])
+	}
+}
+
+func (b *board) enter(i int, phase ledger.Phase) {
+	b.update(i, func(t *tableState) { t.progress.Phase = phase })
+}
+
+func (b *board) planned(i int, source backend.Measure) {
+	b.update(i, func(t *tableState) {
+		t.progress = ledger.TableProgress{Phase: ledger.PhasePlanned, FilesTotal: source.Fragments, BytesTotal: source.Bytes}
+	})
+}
+
+func (b *board) start(i int, work ledger.Work) {
+	b.update(i, func(t *tableState) {
+		t.progress = ledger.TableProgress{Phase: ledger.PhaseRewriting, FilesTotal: work.FragmentsRemoved, BytesTotal: work.SourceBytes}
+		t.started = time.Now()
+		b.spent += work.SourceBytes
+	})
+}
+
+func (t *tableState) stop(phase ledger.Phase) {
+	if !t.started.IsZero() {
+		t.progress.ElapsedMS, t.started = time.Since(t.started).Milliseconds(), time.Time{}
+	}
+	t.progress.Phase = phase
+}
+
+func (b *board) staged(i int, row ledger.Result, prepared backend.Prepared) {
+	b.update(i, func(t *tableState) {
+		t.row = row
+		t.stop(ledger.PhaseStaged)
+	})
+	b.restaged(i, prepared)
+}
+
+func (b *board) restaged(i int, prepared backend.Prepared) {
+	b.update(i, func(t *tableState) {
+		t.row.Work = prepared.Work
+		t.row.InputSnapshot = strconv.FormatInt(prepared.Head.InputSnapshot, 10)
+		t.row.OutputSnapshot = strconv.FormatInt(prepared.Head.OutputSnapshot, 10)
+		if prepared.Overtaken > 0 {
+			t.row.More = true
+			t.row.Detail = fmt.Sprintf("%d files were left as they are, because other writers changed some of them meanwhile", prepared.Overtaken)
+		}
+	})
+}
+
+// finish gives a table a row that publishes nothing.
+func (b *board) finish(i int, row ledger.Result) {
+	b.update(i, func(t *tableState) {
+		t.stop(ledger.PhaseDone)
+		t.row, t.progress.FilesTotal, t.progress.BytesTotal = row, t.progress.FilesDone, t.progress.BytesDone
+		t.row.DurationMS += t.progress.ElapsedMS
+	})
+}
+
+func (b *board) publishing() {
+	for i := range b.tables {
+		b.enter(i, ledger.PhasePublishing)
+	}
+}
+
+// cancel closes the rows of the tables that had not finished, and with staged, of those that had.
+func (b *board) cancel(staged bool) {
+	for i, row := range b.rows() {
+		if row.Outcome == "" || staged && row.Outcome == ledger.Optimized {
+			b.finish(i, deferred(ledger.RunCancelled))
+		}
+	}
+}
+
+func (b *board) rows() []ledger.TableRow {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	rows := make([]ledger.TableRow, len(b.tables))
+	for i, t := range b.tables {
+		rows[i] = ledger.TableRow{Key: t.key, Result: t.row}
+	}
+	return rows
+}
+
+func (b *board) snapshot() ledger.Progress {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := time.Now()
+	progress := ledger.Progress{Tables: []ledger.TableStatus{}, Live: ledger.Live{
+		UpdatedAt: now.UTC(), TablesTotal: len(b.tables), ElapsedMS: now.Sub(b.began).Milliseconds(), TimeLimitMS: b.options.MaxGateHoldMS,
+		BytesSpent: b.spent, ByteBudget: b.options.RunSourceBytes, MaxBytesPerSecond: b.options.MaxBytesPerSecond,
+	}}
+	// Of very many tables, list a window around the ones at work.
+	busy := slices.IndexFunc(b.tables, func(t tableState) bool { return t.row.Outcome == "" })
+	if busy < 0 {
+		busy = len(b.tables)
+	}
+	first := max(0, min(busy-ledger.MaxRows/2, len(b.tables)-ledger.MaxRows))
+	for i, t := range b.tables {
+		if t.row.Outcome != "" {
+			progress.Live.TablesDone++
+			progress.Counts.Add(t.row.Outcome, 1)
+		}
+		progress.Live.BytesDone += t.progress.BytesDone
+		progress.Live.BytesPlanned += t.progress.BytesTotal
+		if i < first || i >= first+ledger.MaxRows {
+			continue
+		}
+		if !t.started.IsZero() {
+			t.progress.ElapsedMS = now.Sub(t.started).Milliseconds()
+		}
+		t.row.Detail = ledger.Clip(t.row.Detail)
+		progress.Tables = append(progress.Tables, ledger.TableStatus{Key: t.key, Result: t.row, TableProgress: &t.progress})
+	}
+	return progress
+}
+
+// tableMeter is one table's view of the board. All tables share the run's throttle.
+type tableMeter struct {
+	board *board
+	table int
+}
+
+func (m tableMeter) Read(ctx context.Context, bytes int64) error {
+	for bytes > 0 {
+		step := bytes
+		if throttle := m.board.throttle; throttle != nil {
+			step = min(bytes, int64(throttle.Burst()))
+			if err := throttle.WaitN(ctx, int(step)); err != nil {
+				return err
+			}
+		}
+		bytes -= step
+		m.board.update(m.table, func(t *tableState) {
+			t.progress.Phase, t.progress.BytesDone = ledger.PhaseRewriting, t.progress.BytesDone+step
+		})
+	}
+	return ctx.Err()
+}
+
+func (m tableMeter) FileDone() {
+	m.board.update(m.table, func(t *tableState) { t.progress.FilesDone++ })
+}
+
+func (m tableMeter) Verifying() { m.board.enter(m.table, ledger.PhaseVerifying) }

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/engine/optimize"
+	"github.com/unjam-dev/unjam/internal/engine/policy"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+)
+
+// The questions in this file write nothing, so a process that holds no lock may ask them.
+
+// Graphs lists the graphs that the actor may maintain, with their tables.
+func (e *Engine) Graphs(ctx context.Context, actor policy.Actor) ([]owner.Graph, error) {
+	setup := e.currentSetup()
+	names, err := setup.graphs(ctx)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	graphs := []owner.Graph{}
+	for _, name := range names {
+		if setup.allow(actor, name) != nil {
+			continue
+		}
+		tables, err := setup.Lake.Tables(ctx, name)
+		if err != nil {
+			return nil, unavailable(err)
+		}
+		graphs = append(graphs, owner.Graph{ID: name, Tables: tables})
+	}
+	return graphs, nil
+}
+
+func unavailable(err error) error { return owner.Refuse(owner.CodeGraphUnavailable, err.Error()) }
+
+// Tables describes each table of a graph. One that cannot be read has an error beside the others.
+func (e *Engine) Tables(ctx context.Context, actor policy.Actor, graph string) ([]owner.TableHealth, error) {
+	if err := e.Admit(ctx, actor, graph); err != nil {
+		return nil, err
+	}
+	setup := e.currentSetup()
+	keys, err := setup.Lake.Tables(ctx, graph)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	tables := make([]owner.TableHealth, len(keys))
+	reading, ctx := errgroup.WithContext(ctx)
+	reading.SetLimit(setup.Settings.LimitsFor(graph).PlanningConcurrency)
+	for i, key := range keys {
+		reading.Go(func() (err error) {
+			if tables[i], err = setup.Lake.Health(ctx, graph, key); err == nil || errors.Is(err, backend.ErrCatalog) {
+				return err
+			}
+			tables[i] = owner.TableHealth{Key: key, Histogram: []owner.SizeBucket{}, Error: err.Error()}
+			return nil
+		})
+	}
+	if err := reading.Wait(); err != nil {
+		return nil, unavailable(err)
+	}
+	return tables, nil
+}
+
+// Preview plans a run without starting it.
+func (e *Engine) Preview(ctx context.Context, actor policy.Actor, graph string, options ledger.Options) (owner.Preview, error) {
+	setup := e.currentSetup()
+	if err := cmp.Or(e.Admit(ctx, actor, graph), setup.checkHold(graph, options)); err != nil {
+		return owner.Preview{}, err
+	}
+	if err := options.Validate(); err != nil {
+		return owner.Preview{}, owner.Refuse(owner.CodeBadRequest, err.Error())
+	}
+	keys, err := setup.Lake.Tables(ctx, graph)
+	if err != nil {
+		return owner.Preview{}, unavailable(err)
+	}
+	if err := options.CheckTables(graph, keys); err != nil {
+		return owner.Preview{}, owner.Refuse(owner.CodeNotFound, err.Error())
+	}
+	record, err := e.book.Read(ctx)
+	if err != nil {
+		return owner.Preview{}, refusalFor(err)
+	}
+	op := ledger.Operation{Graph: graph, Options: options}
+	activate(record, &op)
+	preview, err := optimize.New(setup.Lake, graph, optimize.Order(keys, options, op.StartAt), setup.Settings.LimitsFor(graph).Fill(options)).Preview(ctx)
+	if err != nil {
+		return owner.Preview{}, unavailable(err)
+	}
+	preview.StartAt = op.StartAt
+	return preview, nil
+}
+
+// Runs describes the runs on the graphs that the actor may maintain. Place is how the root is named in advice.
+func (e *Engine) Runs(ctx context.Context, actor policy.Actor, place string) (ledger.Root, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	record, err := e.book.Read(ctx)
+	if err != nil {
+		return ledger.Root{}, refusalFor(err)
+	}
+	closed := func(op ledger.Operation) bool { return e.setup.allow(actor, op.Graph) != nil }
+	record.Unresolved, record.Terminal = slices.DeleteFunc(record.Unresolved, closed), slices.DeleteFunc(record.Terminal, closed)
+	maps.DeleteFunc(record.ResumeAt, func(graph, _ string) bool { return e.setup.allow(actor, graph) != nil })
+	if record.Active != nil && closed(*record.Active) {
+		record.Active = nil
+	}
+	runner := ledger.Presence{Liveness: ledger.OwnerNone}
+	var progress *ledger.Progress
+	if e.live != nil {
+		runner.Liveness, progress = ledger.OwnerLive, e.live.lookup().Progress
+	}
+	root := ledger.Describe(place, record, runner, progress)
+	root.Owner, root.OwnerPID = ledger.OwnerLive, os.Getpid()
+	return root, nil
+}
+
+// History returns the summaries of finished runs on the graphs that the actor may maintain.
+func (e *Engine) History(ctx context.Context, actor policy.Actor) ([]ledger.Summary, error) {
+	summaries, err := ledger.History(ctx, e.store, ledger.HistoryLimit)
+	if err != nil {
+		return nil, refusalFor(err)
+	}
+	setup := e.currentSetup()
+	return slices.DeleteFunc(summaries, func(s ledger.Summary) bool { return setup.allow(actor, s.Graph) != nil }), nil
+}

@@ -1,0 +1,144 @@
+package routes
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+)
+
+// answerChange answers 202 while the run can still change, and 200 once it cannot.
+func answerChange(c call, lookup owner.Lookup, err error) error {
+	if err != nil {
+		return err
+	}
+	if lookup.Operation != nil && !lookup.Operation.State.Terminal() {
+		return answer(c, http.StatusAccepted, lookup)
+	}
+	return answer(c, http.StatusOK, lookup)
+}
+
+func (s *Server) submit(c call) error {
+	submission, err := decode[owner.Submission](c)
+	if err != nil {
+		return err
+	}
+	lookup, err := s.Engine.Submit(c.Context(), c.actor, c.graph, submission)
+	return answerChange(c, lookup, err)
+}
+
+func (s *Server) cancel(c call) error {
+	lookup, err := s.Engine.Cancel(c.Context(), c.actor, c.graph, c.id)
+	return answerChange(c, lookup, err)
+}
+
+func (s *Server) settle(c call) error {
+	settlement, err := decode[owner.Settlement](c)
+	if err != nil {
+		return err
+	}
+	lookup, err := s.Engine.Settle(c.Context(), c.actor, c.graph, c.id, settlement.GiveUp)
+	return answerChange(c, lookup, err)
+}
+
+func (s *Server) lookup(c call) error {
+	lookup, err := s.Engine.Lookup(c.Context(), c.actor, c.graph, c.id)
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusOK, lookup)
+}
+
+func (s *Server) events(c call) error {
+	streaming := false
+	err := s.Engine.Watch(c.Context(), c.actor, c.graph, c.id, func(lookup owner.Lookup) error {
+		// A stream lasts longer than a token need stay valid.
+		if streaming {
+			if _, err := s.guard(c); err != nil {
+				return err
+			}
+		}
+		event, err := json.Marshal(lookup)
+		if err != nil {
+			return err
+		}
+		streaming = true
+		c.allowWrite()
+		c.ResponseWriter.Header().Set("Content-Type", "text/event-stream")
+		if _, err := fmt.Fprintf(c.ResponseWriter, "data: %s\n\n", event); err != nil {
+			return err
+		}
+		return http.NewResponseController(c.ResponseWriter).Flush()
+	})
+	if streaming {
+		return nil // Too late for a status: the client sees the stream end early, and asks again.
+	}
+	return err
+}
+
+func (s *Server) preview(c call) error {
+	options, err := decode[ledger.Options](c)
+	if err != nil {
+		return err
+	}
+	preview, err := s.Engine.Preview(c.Context(), c.actor, c.graph, options)
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusOK, preview)
+}
+
+func (s *Server) graphs(c call) error {
+	graphs, err := s.Engine.Graphs(c.Context(), c.actor)
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusOK, owner.GraphList{Graphs: graphs})
+}
+
+func (s *Server) tables(c call) error {
+	tables, err := s.Engine.Tables(c.Context(), c.actor, c.graph)
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusOK, owner.TableList{Tables: tables})
+}
+
+func (s *Server) runs(c call) error {
+	place := "http://" + c.Host
+	if c.TLS != nil {
+		place = "https://" + c.Host
+	}
+	root, err := s.Engine.Runs(c.Context(), c.actor, place)
+	if err != nil {
+		return err
+	}
+	if c.graph != "" {
+		root.Runs = slices.DeleteFunc(root.Runs, func(run ledger.Run) bool { return run.Graph != c.graph })
+		maps.DeleteFunc(root.ResumeAt, func(graph, _ string) bool { return graph != c.graph })
+	}
+	return answer(c, http.StatusOK, root)
+}
+
+func (s *Server) history(c call) error {
+	runs, err := s.Engine.History(c.Context(), c.actor)
+	if err != nil {
+		return err
+	}
+	return answer(c, http.StatusOK, owner.History{Runs: runs})
+}
+
+func (s *Server) stop(c call) error {
+	if !c.actor.Steward {
+		return owner.Refuse(owner.CodeForbidden, fmt.Sprintf("%q may not stop the owner: only the user who owns the root may, on its own host", c.actor.Name))
+	}
+	if !s.Engine.Stop(c.URL.Query().Get("if_idle") == "true") {
+		return owner.Refuse(owner.CodeBusy, "the owner has work in hand")
+	}
+	s.Stop(c.actor.Name)
+	return answer(c, http.StatusAccepted, struct{}{})
+}

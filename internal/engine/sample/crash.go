@@ -1,0 +1,55 @@
+package sample
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+)
+
+// Crash leaves a sample with a run in doubt, by having a real owner killed just before its commit.
+func Crash(ctx context.Context, root string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	doomed := exec.CommandContext(ctx, self, "serve", root)
+	doomed.Env = append(os.Environ(), crashpoint.Variable+"=commit")
+	if err := doomed.Start(); err != nil {
+		return err
+	}
+	alive, died := context.WithCancel(ctx)
+	go func() {
+		_ = doomed.Wait()
+		died()
+	}()
+	defer func() {
+		_ = doomed.Process.Kill()
+		<-alive.Done()
+	}()
+
+	client, lock, err := owner.Dial(alive, root)
+	for err != nil && owner.Pause(alive, 10*time.Millisecond) == nil {
+		client, lock, err = owner.Dial(alive, root)
+	}
+	if err != nil {
+		return fmt.Errorf("start an owner to crash: %w", err)
+	}
+	defer os.RemoveAll(filepath.Dir(lock.Socket))
+	id := ulid.Make().String()
+	if _, err = client.Submit(ctx, "wiki", owner.Submission{ID: id}); err == nil {
+		_, err = client.Watch(ctx, "wiki", id, func(owner.Lookup) {})
+	}
+	if errors.Is(err, owner.ErrLost) || errors.Is(err, owner.ErrUnreachable) {
+		return nil
+	}
+	return errors.Join(errors.New("the owner did not crash"), err)
+}

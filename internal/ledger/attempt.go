@@ -1,0 +1,142 @@
+package ledger
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+)
+
+const runsPrefix = "runs/"
+
+// Head is one table's part of a commit: where the table stood, and where the commit moves it.
+type Head struct {
+	Key       string `json:"key"`
+	TableUUID string `json:"table_uuid"`
+	// From and To are metadata locations.
+	From           string `json:"from"`
+	To             string `json:"to"`
+	InputSnapshot  int64  `json:"input_snapshot,string"`
+	OutputSnapshot int64  `json:"output_snapshot,string"`
+	Sequence       int64  `json:"sequence"`
+	// Files lists every file that the commit adds, metadata included.
+	Files []string `json:"files"`
+}
+
+// Attempt is the write-once file that precedes each try at a commit.
+type Attempt struct {
+	Version int    `json:"version"`
+	RunID   string `json:"run_id"`
+	Number  int    `json:"number"`
+	Heads   []Head `json:"heads"`
+}
+
+// InputCommit identifies the heads that the attempt builds on.
+func (a Attempt) InputCommit() string {
+	sum := sha256.New()
+	for _, head := range a.Heads {
+		sum.Write([]byte(head.Key + "\x00" + head.From + "\x00"))
+	}
+	return fmt.Sprintf("heads.%x", sum.Sum(nil)[:12])
+}
+
+// Staging is written before a run's first table file, and removed once no
+// stray file of that run is left, so that a crash leaks nothing.
+type Staging struct {
+	Version int    `json:"version"`
+	RunID   string `json:"run_id"`
+	Graph   string `json:"graph"`
+	Nonce   string `json:"nonce"`
+}
+
+func stagingKey(runID string) string { return runsPrefix + runID + "/staging.json" }
+
+// BeginStaging notes that a run is about to write files that carry nonce.
+func (b *Book) BeginStaging(ctx context.Context, runID, graph, nonce string) error {
+	return create(ctx, b.store, stagingKey(runID), Staging{Version: formatVersion, RunID: runID, Graph: graph, Nonce: nonce})
+}
+
+// Stagings lists the runs that may have stray files.
+func (b *Book) Stagings(ctx context.Context) ([]Staging, error) {
+	keys, err := b.store.List(ctx, runsPrefix)
+	if err != nil {
+		return nil, err
+	}
+	var stagings []Staging
+	for _, key := range keys {
+		if path.Base(key) != path.Base(stagingKey("")) {
+			continue
+		}
+		var staging Staging
+		if err := load(ctx, b.store, key, &staging); err != nil {
+			return stagings, err
+		}
+		stagings = append(stagings, staging)
+	}
+	return stagings, nil
+}
+
+// EndStaging forgets a run's attempts and its staging note.
+func (b *Book) EndStaging(ctx context.Context, runID string) error {
+	keys, err := b.store.List(ctx, runsPrefix+runID+"/")
+	if err != nil {
+		return err
+	}
+	// The note goes first: without its attempts it would make published files look stray.
+	if err := b.store.Delete(ctx, stagingKey(runID)); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if err := b.store.Delete(ctx, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// SaveAttempt stores an attempt and returns the name by which the record refers to it.
+func (b *Book) SaveAttempt(ctx context.Context, attempt Attempt) (string, error) {
+	attempt.Version = formatVersion
+	key := fmt.Sprintf("%s%s/attempt-%d.json", runsPrefix, attempt.RunID, attempt.Number)
+	return key, create(ctx, b.store, key, attempt)
+}
+
+// LoadAttempt reads the attempt that an operation names.
+func (b *Book) LoadAttempt(ctx context.Context, op Operation) (Attempt, error) {
+	var attempt Attempt
+	if !strings.HasPrefix(op.Attempt, runsPrefix+op.ID+"/") || strings.Contains(op.Attempt, "..") {
+		return attempt, fmt.Errorf("run %s names no attempt of its own", op.ID)
+	}
+	if err := load(ctx, b.store, op.Attempt, &attempt); err != nil {
+		return attempt, err
+	}
+	if len(attempt.Heads) == 0 || attempt.InputCommit() != op.InputCommit {
+		return attempt, fmt.Errorf("%s does not list the heads that the record names", op.Attempt)
+	}
+	return attempt, nil
+}
+
+// create writes a file that must not exist yet.
+func create[T Attempt | Staging | Summary | identity](ctx context.Context, store Store, key string, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	if err := store.Put(ctx, key, data, Absent); err != nil {
+		return fmt.Errorf("write %s: %w", key, err)
+	}
+	return nil
+}
+
+func load[T Attempt | Staging | Summary | identity | Progress](ctx context.Context, store Store, key string, value *T) error {
+	data, _, err := store.Get(ctx, key)
+	if err == nil {
+		err = json.Unmarshal(data, value)
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w", key, err)
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+
+	"github.com/oklog/ulid/v2"
+)
+
+// identityVersion is the first version of state.json that has a ledger id.
+const identityVersion = 2
+
+var (
+	// ErrUnchanged, returned by an edit, ends an Update successfully without a write.
+	ErrUnchanged = errors.New("nothing to write")
+	// ErrSuperseded says that another owner has written the record since this one did.
+	ErrSuperseded = errors.New("another owner has taken over the maintenance record; stop this one")
+)
+
+// Book is the lock holder's pen: the only way to write a record.
+type Book struct {
+	store  Store
+	lockID string
+
+	mu sync.Mutex
+	// claimed is set once the record has named this owner.
+	claimed bool
+}
+
+// NewBook returns the book of the owner that holds the root's lock under lockID.
+func NewBook(store Store, lockID string) *Book { return &Book{store: store, lockID: lockID} }
+
+// Init gives a root its ledger id, unless it has one.
+func Init(ctx context.Context, store Store) error {
+	err := create(ctx, store, identityKey, identity{Version: identityVersion, LedgerID: ulid.Make().String()})
+	if errors.Is(err, ErrConflict) {
+		return nil
+	}
+	return err
+}
+
+func readRecord(ctx context.Context, store Store, strict bool) (*Record, Version, error) {
+	var root identity
+	if err := load(ctx, store, identityKey, &root); err != nil {
+		if _, garbled := errors.AsType[*json.SyntaxError](err); garbled || errors.Is(err, fs.ErrNotExist) {
+			err = fmt.Errorf("%w: %w; restore that file, or move %s aside and run unjam init again", ErrInvalid, err, ClusterDir)
+		}
+		return nil, Absent, err
+	}
+	data, version, err := store.Get(ctx, recordKey)
+	if errors.Is(err, fs.ErrNotExist) {
+		return &Record{Version: formatVersion, LedgerID: root.LedgerID}, Absent, nil
+	}
+	if err != nil {
+		return nil, Absent, err
+	}
+	record, err := decode(data, strict)
+	if err != nil {
+		return nil, Absent, err
+	}
+	if record.LedgerID != root.LedgerID {
+		return nil, Absent, fmt.Errorf("%w: its ledger id is %q and this root's is %q. Put this root's own %s/%s back, or move that file aside to start a new one",
+			ErrForeign, record.LedgerID, root.LedgerID, ClusterDir, recordKey)
+	}
+	return record, version, nil
+}
+
+// Read returns the record as it is stored now.
+func (b *Book) Read(ctx context.Context) (*Record, error) {
+	record, _, err := readRecord(ctx, b.store, true)
+	return record, err
+}
+
+// Update edits the stored record with one conditional put. After ErrInDoubt, a
+// later Update that writes ensures that this one cannot land any more.
+func (b *Book) Update(ctx context.Context, edit func(*Record) error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	record, version, err := readRecord(ctx, b.store, true)
+	if err != nil {
+		return err
+	}
+	if b.claimed && record.Writer != "" && record.Writer != b.lockID {
+		return ErrSuperseded
+	}
+	if err := edit(record); errors.Is(err, ErrUnchanged) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	record.Writer = b.lockID
+	record.Revision++
+	if err := record.validate(); err != nil {
+		return fmt.Errorf("refusing to write a record that breaks its rules: %w", err)
+	}
+	data, evicted, err := record.encode()
+	if err != nil {
+		return err
+	}
+	for _, op := range evicted {
+		// Whatever became of the summary, the record itself is not in doubt.
+		if err := b.archive(ctx, op); err != nil {
+			return errors.New("keep the summary of an old run: " + err.Error())
+		}
+	}
+	if err := b.store.Put(ctx, recordKey, data, version); err != nil {
+		return fmt.Errorf("write the maintenance record: %w", err)
+	}
+	b.claimed = true
+	return nil
+}
+
+// ShowProgress replaces the side file that readers poll.
+func (b *Book) ShowProgress(ctx context.Context, progress Progress) error {
+	progress.Version = formatVersion
+	data, err := json.Marshal(progress)
+	if err != nil {
+		return err
+	}
+	return b.store.Replace(ctx, progressKey, data)
+}
+
+// ClearProgress removes the side file.
+func (b *Book) ClearProgress(ctx context.Context) error { return b.store.Delete(ctx, progressKey) }

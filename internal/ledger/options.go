@@ -1,0 +1,86 @@
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+const (
+	maxConcurrency = 256
+	maxKeyBytes    = 1024
+	maxDurationMS  = 366 * 24 * int64(time.Hour/time.Millisecond)
+)
+
+// Validate refuses options that make no sense for any graph.
+func (o Options) Validate() error {
+	encoded, _ := json.Marshal(o) // Strings and integers always encode.
+	switch {
+	case min(o.MaxGateHoldMS, o.MaxSourceFragments, o.MaxSourceRows, o.MaxSourceBytes, o.MaxBlobBytes, o.MaxIndexRows, o.RunSourceBytes,
+		o.MaxBytesPerSecond, o.TargetFileSize, o.MaxDurationMS, int64(min(o.PlanningConcurrency, o.RewriteConcurrency, o.MinInputFiles))) < 0:
+		return errors.New("a limit cannot be negative")
+	case o.RunSourceBytes > 0 && o.MaxSourceBytes > o.RunSourceBytes:
+		return fmt.Errorf("max_source_bytes (%d) is above run_source_bytes (%d), so such a table could never have its turn", o.MaxSourceBytes, o.RunSourceBytes)
+	case max(o.PlanningConcurrency, o.RewriteConcurrency) > maxConcurrency:
+		return fmt.Errorf("concurrency is at most %d", maxConcurrency)
+	case o.MinInputFiles == 1:
+		return errors.New("min_input_files is at least 2: rewriting one file merges nothing")
+	case o.MaxDurationMS > maxDurationMS:
+		return errors.New("max_duration is at most a year")
+	case o.Tables != nil && o.StartAt != "":
+		return errors.New("a table list runs in its own order, so it takes no start_at")
+	case len(o.ThenGraphs) > 0 && (o.Tables != nil || o.StartAt != ""):
+		return errors.New("tables and start_at belong to one namespace, so they cannot be used with several")
+	case len(o.StartAt) > maxKeyBytes:
+		return fmt.Errorf("start_at is longer than %d bytes", maxKeyBytes)
+	case len(encoded) > MaxOptionsBytes:
+		return fmt.Errorf("the options take %d bytes, and at most %d are allowed; name fewer tables, or none for all", len(encoded), MaxOptionsBytes)
+	}
+	for _, pattern := range o.Partitions {
+		for term := range strings.SplitSeq(pattern, "/") {
+			name, glob, ok := strings.Cut(term, "=")
+			if _, err := path.Match(glob, ""); err != nil || !ok || name == "" {
+				return fmt.Errorf("partition filter %q is not of the form day=2026-03-* or region=eu/day=2026-03-01", pattern)
+			}
+		}
+	}
+	return nil
+}
+
+// CheckTables refuses a table list that is empty, repeats a key, or names one that the graph lacks.
+func (o Options) CheckTables(graph string, keys []string) error {
+	if o.Tables != nil && len(o.Tables) == 0 {
+		return errors.New("the table list is empty; leave it out to optimize every table")
+	}
+	listed := make(map[string]bool, len(keys))
+	for _, key := range keys {
+		listed[key] = false
+	}
+	for _, key := range o.Tables {
+		again, known := listed[key]
+		if again {
+			return fmt.Errorf("table %q is listed twice", key)
+		}
+		if !known {
+			return fmt.Errorf("namespace %s has no table %q%s", graph, key, Suggest(key, keys))
+		}
+		listed[key] = true
+	}
+	return nil
+}
+
+// Suggest ends a sentence about a mistyped name with the name that was probably meant, or some that exist.
+func Suggest(typed string, names []string) string {
+	if nearest := text.Nearest(typed, names); nearest != "" {
+		return "; did you mean " + nearest + "?"
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return "; there is " + text.Some(names, 5)
+}

@@ -1,0 +1,271 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+// maintenanceRoot is a root as a place names it: a directory, or else a server.
+type maintenanceRoot struct {
+	name   string
+	dir    string
+	server *owner.Client
+}
+
+func isServer(p place.Place) bool { return p.Scheme() == "http" || p.Scheme() == "https" }
+
+// RootsOf lists the maintenance roots in a searched place. A server is one.
+func (o *Ops) RootsOf(site *place.Site) []string {
+	if isServer(site.Place) {
+		return []string{site.Place.String()}
+	}
+	return site.Roots
+}
+
+func (o *Ops) root(typed string) (maintenanceRoot, error) {
+	p, err := place.Parse(typed)
+	root := maintenanceRoot{name: p.String(), dir: p.Path}
+	switch {
+	case err != nil:
+	case isServer(p):
+		var token string
+		if token, err = o.tokenFor(p.URL); err == nil {
+			root.server, err = owner.Remote(p.URL, token)
+		}
+	case p.URL != nil:
+		err = fmt.Errorf("%s cannot be a maintenance root: give a directory, or the http(s) address of an unjamd", p)
+	}
+	if err != nil {
+		return root, exit.With(exit.Usage, err)
+	}
+	return root, nil
+}
+
+// tokenFor returns the token that the config names for a server, else $UNJAM_TOKEN.
+func (o *Ops) tokenFor(server *url.URL) (string, error) {
+	for _, known := range o.options.Servers {
+		address, err := url.Parse(known.URL)
+		if err != nil || address.Scheme != server.Scheme || !strings.EqualFold(address.Host, server.Host) {
+			continue
+		}
+		if known.TokenFile == "" {
+			return strings.TrimSpace(os.Getenv(known.TokenEnv)), nil
+		}
+		token, err := owner.ReadTyped(known.TokenFile)
+		if err != nil {
+			return "", fmt.Errorf("read the token for %s: %w", server.Host, err)
+		}
+		return strings.TrimSpace(string(token)), nil
+	}
+	return strings.TrimSpace(os.Getenv("UNJAM_TOKEN")), nil
+}
+
+// summon returns a client for the root's owner, starting a local one if need be.
+func (r maintenanceRoot) summon(ctx context.Context) (*owner.Client, error) {
+	if r.server != nil {
+		return r.server, nil
+	}
+	return owner.Summon(ctx, r.dir)
+}
+
+func (r maintenanceRoot) inspector() owner.Inspector {
+	if r.server != nil {
+		return r.server
+	}
+	return owner.OneShot{Root: r.dir}
+}
+
+// InitRequest asks for a root on an existing catalog.
+type InitRequest struct {
+	Root    string
+	Catalog string
+	// CatalogName may be empty if the database holds only one catalog.
+	CatalogName string
+}
+
+// InitRoot makes a root, and returns the graphs that it will maintain.
+func (o *Ops) InitRoot(ctx context.Context, r InitRequest) ([]owner.Graph, error) {
+	if err := o.mayChange(); err != nil {
+		return nil, err
+	}
+	root, err := o.root(r.Root)
+	if err != nil {
+		return nil, err
+	}
+	if root.server != nil {
+		return nil, exit.Errorf(exit.Usage, "a root is made in a directory, on the host that will serve it")
+	}
+	catalog := owner.Catalog{URI: r.Catalog, Name: r.CatalogName}
+	if !strings.Contains(catalog.URI, "://") {
+		catalog.URI = "sqlite:///" + catalog.URI
+	}
+	database, err := catalog.SQLitePath()
+	if err == nil {
+		database, err = filepath.Abs(database)
+	}
+	if err != nil {
+		return nil, err
+	}
+	catalog.URI = "sqlite:///" + database
+	return owner.Init(ctx, root.dir, catalog)
+}
+
+// Runs reads a root's record and live progress. For a directory it only reads files, and is cheap enough to poll.
+// A record that is damaged or foreign gives an error, and a Root that lists it as a problem.
+func (o *Ops) Runs(ctx context.Context, place string) (ledger.Root, error) {
+	root, err := o.root(place)
+	if err != nil {
+		return ledger.Root{}, err
+	}
+	return root.runs(ctx)
+}
+
+func (r maintenanceRoot) runs(ctx context.Context) (ledger.Root, error) {
+	if r.server != nil {
+		view, err := r.server.Runs(ctx)
+		view.Place = r.name
+		return view, err
+	}
+	err := owner.CheckRoot(r.dir)
+	if err == nil {
+		return ledger.Inspect(ctx, r.name, ledger.NewDisk(r.dir), func() ledger.Presence { return owner.Presence(r.dir) })
+	}
+	if !safefile.Exists(filepath.Join(r.dir, ledger.ClusterDir)) {
+		return ledger.Root{}, err
+	}
+	return ledger.InspectForeign(ctx, r.name, ledger.NewDisk(r.dir))
+}
+
+// History returns the summaries of a root's finished runs, newest first, including those that the record has dropped.
+func (o *Ops) History(ctx context.Context, place string) ([]ledger.Summary, error) {
+	root, err := o.root(place)
+	switch {
+	case err != nil:
+		return nil, err
+	case root.server != nil:
+		return root.server.History(ctx)
+	default:
+		return ledger.History(ctx, ledger.NewDisk(root.dir), ledger.HistoryLimit)
+	}
+}
+
+// Graphs lists a root's namespaces and their tables.
+func (o *Ops) Graphs(ctx context.Context, place string) ([]owner.Graph, error) {
+	root, err := o.root(place)
+	if err != nil {
+		return nil, err
+	}
+	return root.inspector().Graphs(ctx)
+}
+
+// Tables describes the health of a graph's tables. It reads every manifest, so do not poll it.
+func (o *Ops) Tables(ctx context.Context, place, graph string) ([]owner.TableHealth, error) {
+	root, err := o.root(place)
+	if err != nil {
+		return nil, err
+	}
+	return root.inspector().Tables(ctx, graph)
+}
+
+// pickRun finds the run whose id starts with typed or, if that is empty, the first one that is wanted.
+func (r maintenanceRoot) pickRun(ctx context.Context, typed string, wanted func(ledger.Run) bool, none string) (ledger.Run, error) {
+	view, err := r.runs(ctx)
+	if err != nil {
+		return ledger.Run{}, err
+	}
+	if typed == "" {
+		if i := slices.IndexFunc(view.Runs, wanted); i >= 0 {
+			return view.Runs[i], nil
+		}
+		return ledger.Run{}, fmt.Errorf("%s has %s", r.name, none)
+	}
+	matches := slices.DeleteFunc(view.Runs, func(run ledger.Run) bool { return !strings.HasPrefix(run.ID, strings.ToUpper(typed)) })
+	switch len(matches) {
+	case 0:
+		return ledger.Run{}, fmt.Errorf("%s has no run %s; unjam runs lists them", r.name, typed)
+	case 1:
+		return matches[0], nil
+	default:
+		return ledger.Run{}, exit.Errorf(exit.Usage, "%d runs start with %s; give more of the id", len(matches), typed)
+	}
+}
+
+// change puts a request about a run to its owner. Such a request may safely be repeated.
+func (r maintenanceRoot) change(ctx context.Context, run ledger.Run, request func(*owner.Client) (owner.Lookup, error)) (ledger.Run, error) {
+	lookup, err := r.persist(ctx, request)
+	if err == nil && lookup.Operation == nil {
+		err = fmt.Errorf("the owner of %s does not know run %s", r.name, run.ID)
+	}
+	if err != nil {
+		return run, err
+	}
+	return lookup.Run(), nil
+}
+
+// Cancel asks a run, and the chain that it belongs to, to stop. An empty id means
+// the active run. It returns once the owner has the request; Follow tells how the run ends.
+func (o *Ops) Cancel(ctx context.Context, place, id string) (ledger.Run, error) {
+	root, err := o.root(place)
+	if err = cmp.Or(o.mayChange(), err); err != nil {
+		return ledger.Run{}, err
+	}
+	active := func(run ledger.Run) bool { return !run.State.Terminal() && run.Reading != ledger.ReadingInDoubt }
+	run, err := root.pickRun(ctx, id, active, "no active run")
+	if err != nil {
+		return run, err
+	}
+	return root.change(ctx, run, func(client *owner.Client) (owner.Lookup, error) { return client.Cancel(ctx, run.Graph, run.ID) })
+}
+
+// Settle has an abandoned or in-doubt run judged against the catalog, and its stray files removed.
+// An empty id means the first such run. With giveUp, one that cannot be proved is closed as unsettled.
+func (o *Ops) Settle(ctx context.Context, place, id string, giveUp bool) (ledger.Run, error) {
+	root, err := o.root(place)
+	if err = cmp.Or(o.mayChange(), err); err != nil {
+		return ledger.Run{}, err
+	}
+	unconfirmed := func(run ledger.Run) bool { return run.Settleable() || run.Reading == ledger.ReadingUnconfirmed }
+	run, err := root.pickRun(ctx, id, unconfirmed, "no run to settle")
+	if err != nil {
+		return run, err
+	}
+	return root.change(ctx, run, func(client *owner.Client) (owner.Lookup, error) {
+		return client.Settle(ctx, run.Graph, run.ID, owner.Settlement{GiveUp: giveUp})
+	})
+}
+
+// Stop ends a root's local owner, which cancels its run, and waits until it is gone. It reports whether there was one.
+func (o *Ops) Stop(ctx context.Context, place string) (bool, error) {
+	root, err := o.root(place)
+	if err = cmp.Or(o.mayChange(), err); err != nil {
+		return false, err
+	}
+	if root.server != nil {
+		return false, exit.Errorf(exit.Usage, "a server is stopped on its own host: give the root's directory there")
+	}
+	if err := owner.CheckRoot(root.dir); err != nil {
+		return false, err
+	}
+	client, lock, err := owner.Await(ctx, root.dir)
+	if client == nil {
+		return false, err
+	}
+	// An owner that was already leaving may not answer.
+	if err := client.Stop(ctx, false); err != nil && !errors.Is(err, owner.ErrLost) && !errors.Is(err, owner.ErrUnreachable) {
+		return false, err
+	}
+	return true, owner.AwaitExit(ctx, root.dir, lock)
+}

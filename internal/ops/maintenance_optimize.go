@@ -1,0 +1,201 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// OptimizeRequest asks for a compaction.
+type OptimizeRequest struct {
+	Root, Graph string
+	// ID makes the request safe to repeat. If it is empty, one is made.
+	ID string
+	// All chains a run on every namespace, in place of Graph.
+	All bool
+	// Wait is how long to wait for a busy root.
+	Wait    time.Duration
+	Options ledger.Options
+}
+
+// Command spells the request as a line to paste.
+func (r OptimizeRequest) Command() string {
+	o := r.Options
+	words := []string{"unjam", "optimize", r.Root, r.Graph}
+	if r.All {
+		words[3] = "--all"
+	}
+	add := func(flag, value string) {
+		if value != "" && value != "0" && value != "0s" {
+			words = append(words, flag, value)
+		}
+	}
+	number := func(n int64) string { return strconv.FormatInt(n, 10) }
+	add("--id", r.ID)
+	add("--tables", strings.Join(o.Tables, ","))
+	add("--start-at", o.StartAt)
+	for _, pattern := range o.Partitions {
+		add("--partition", pattern)
+	}
+	add("--max-gate-hold", (time.Duration(o.MaxGateHoldMS) * time.Millisecond).String())
+	add("--max-source-fragments", number(o.MaxSourceFragments))
+	add("--max-source-rows", number(o.MaxSourceRows))
+	add("--max-source-bytes", owner.Size(o.MaxSourceBytes).String())
+	add("--max-blob-bytes", owner.Size(o.MaxBlobBytes).String())
+	add("--max-index-rows", number(o.MaxIndexRows))
+	add("--run-source-bytes", owner.Size(o.RunSourceBytes).String())
+	add("--planning-concurrency", strconv.Itoa(o.PlanningConcurrency))
+	add("--rewrite-concurrency", strconv.Itoa(o.RewriteConcurrency))
+	add("--max-bytes-per-second", owner.Size(o.MaxBytesPerSecond).String())
+	add("--target-file-size", owner.Size(o.TargetFileSize).String())
+	add("--min-input-files", strconv.Itoa(o.MinInputFiles))
+	add("--max-duration", (time.Duration(o.MaxDurationMS) * time.Millisecond).String())
+	for _, option := range []struct {
+		flag string
+		on   bool
+	}{{"--fit", o.Fit}, {"--verify", o.Verify}, {"--until-done", o.UntilDone}, {"--wait=" + r.Wait.String(), r.Wait > 0}} {
+		if option.on {
+			words = append(words, option.flag)
+		}
+	}
+	return text.Command(words...)
+}
+
+func (r OptimizeRequest) validate() error {
+	err := r.Options.Validate()
+	switch {
+	case r.All == (r.Graph != ""):
+		err = errors.New("name one namespace, or give --all")
+	case r.All && (r.Options.Tables != nil || r.Options.StartAt != ""):
+		err = errors.New("--tables and --start-at belong to one namespace, so they cannot be used with --all")
+	case err == nil && r.ID != "":
+		_, err = ledger.ParseID(r.ID)
+	}
+	if err != nil {
+		return exit.With(exit.Usage, err)
+	}
+	return nil
+}
+
+// targets returns the graphs to run on, and refuses a mistyped table before anything is recorded.
+func (r OptimizeRequest) targets(ctx context.Context, inspector owner.Inspector) ([]string, error) {
+	if !r.All && r.Options.Tables == nil {
+		return []string{r.Graph}, nil
+	}
+	graphs, err := inspector.Graphs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !r.All {
+		// For a graph that is not listed, the owner has the better refusal.
+		if i := slices.IndexFunc(graphs, func(g owner.Graph) bool { return g.ID == r.Graph }); i >= 0 {
+			err = r.Options.CheckTables(r.Graph, graphs[i].Tables)
+		}
+		return []string{r.Graph}, err
+	}
+	var names []string
+	for _, graph := range graphs {
+		if len(graph.Tables) > 0 {
+			names = append(names, graph.ID)
+		}
+	}
+	if names == nil {
+		return nil, errors.New("the root has no namespace with tables that you may maintain")
+	}
+	return names, nil
+}
+
+// PreviewOptimize plans the request, one preview for each namespace. It starts no owner and writes nothing.
+func (o *Ops) PreviewOptimize(ctx context.Context, r OptimizeRequest) ([]owner.Preview, error) {
+	root, err := o.root(r.Root)
+	if err = cmp.Or(r.validate(), err); err != nil {
+		return nil, err
+	}
+	graphs := []string{r.Graph}
+	if r.All {
+		if graphs, err = r.targets(ctx, root.inspector()); err != nil {
+			return nil, err
+		}
+	}
+	previews := make([]owner.Preview, len(graphs))
+	for i, graph := range graphs {
+		if previews[i], err = root.inspector().Preview(ctx, graph, r.Options); err != nil {
+			return nil, err
+		}
+	}
+	return previews, nil
+}
+
+// Optimize starts a run and returns once it is accepted. The owner carries it, and any chain that follows, to the end.
+func (o *Ops) Optimize(ctx context.Context, r OptimizeRequest) (ledger.Run, error) {
+	root, err := o.root(r.Root)
+	if err = cmp.Or(o.mayChange(), r.validate(), err); err != nil {
+		return ledger.Run{}, err
+	}
+	began := time.Now()
+	for {
+		run, err := root.submit(ctx, r)
+		// Each of these certainly started nothing.
+		pause, patience := retryPause, time.Duration(0)
+		refusal, refused := errors.AsType[*owner.RefusalError](err)
+		switch {
+		case exit.CodeOf(err) == exit.Unknown:
+		case refused && refusal.Code == owner.CodeBusy:
+			pause, patience = max(refusal.RetryAfter, retryPause), r.Wait
+		case refused && refusal.Passing(), root.server == nil && errors.Is(err, owner.ErrUnreachable):
+			patience = r.Wait + retryPatience
+		}
+		left := patience - time.Since(began)
+		if err == nil || left <= 0 {
+			return run, err
+		}
+		if err := owner.Pause(ctx, min(pause, left)); err != nil {
+			return run, err
+		}
+	}
+}
+
+// submit sends the request once. If the answer is lost it looks the id up, and never submits again.
+func (r maintenanceRoot) submit(ctx context.Context, request OptimizeRequest) (ledger.Run, error) {
+	client, err := r.summon(ctx)
+	if err != nil {
+		return ledger.Run{}, err
+	}
+	graphs, err := request.targets(ctx, client)
+	if err != nil {
+		return ledger.Run{}, err
+	}
+	submission := owner.Submission{ID: cmp.Or(request.ID, ulid.Make().String()), Options: request.Options}
+	submission.ThenGraphs = graphs[1:]
+	// An operator who interrupts now must still learn whether a run began.
+	ctx = context.WithoutCancel(ctx)
+	lookup, err := client.Submit(ctx, graphs[0], submission)
+	if errors.Is(err, owner.ErrLost) || exit.CodeOf(err) == exit.Unknown {
+		lost := err
+		lookup, err = r.persist(ctx, func(client *owner.Client) (owner.Lookup, error) { return client.Lookup(ctx, graphs[0], submission.ID) })
+		if err != nil || lookup.Operation == nil {
+			request.ID = submission.ID
+			return ledger.Run{}, exit.Errorf(exit.Unknown, "%s, and a look-up did not find run %s, which proves nothing. This finds it or else starts it, never twice: %s",
+				lost.Error(), submission.ID, request.Command())
+		}
+	}
+	if err == nil && lookup.Operation == nil {
+		err = fmt.Errorf("the owner of %s answered without a run", r.name)
+	}
+	if err != nil {
+		return ledger.Run{}, err
+	}
+	return lookup.Run(), nil
+}

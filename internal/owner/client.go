@@ -1,0 +1,231 @@
+package owner
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+const (
+	maxAnswerBytes = 64 << 20
+	// answerPatience allows for planning thousands of tables.
+	answerPatience = 10 * time.Minute
+	// changePatience is how long a submit, lookup or cancel waits before its answer counts as lost.
+	changePatience = time.Minute
+	// streamSilence is many times the interval between a stream's events.
+	streamSilence = 30 * time.Second
+)
+
+var (
+	// ErrUnreachable says that a request was not sent.
+	ErrUnreachable = errors.New("cannot reach the owner")
+	// ErrLost says that a request may have been carried out, but no answer came.
+	ErrLost = errors.New("the owner's answer was lost")
+)
+
+// Client calls one owner's routes, on its socket or over the network.
+type Client struct {
+	base  string
+	token string
+	http  *http.Client
+}
+
+type dialer func(ctx context.Context, network, address string) (net.Conn, error)
+
+func newClient(base, token string, dial dialer) *Client {
+	return &Client{base: strings.TrimRight(base, "/"), token: token, http: &http.Client{
+		Transport: &http.Transport{
+			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+				conn, err := dial(ctx, network, address)
+				if err != nil {
+					return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+				}
+				return conn, nil
+			},
+			// With a connection per request, the transport never sends one twice.
+			DisableKeepAlives:     true,
+			TLSHandshakeTimeout:   15 * time.Second,
+			ResponseHeaderTimeout: answerPatience,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// IsLoopback reports whether a host name or address can only mean this machine.
+func IsLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+// Remote returns a client for a server. The token travels only over TLS or to this machine.
+func Remote(server *url.URL, token string) (*Client, error) {
+	if token != "" && server.Scheme != "https" && !IsLoopback(server.Hostname()) {
+		return nil, exit.Errorf(exit.Usage, "a token is not sent in the clear to %s; use https", server.Host)
+	}
+	base := url.URL{Scheme: server.Scheme, Host: server.Host, Path: server.Path}
+	return newClient(base.String(), token, (&net.Dialer{Timeout: 15 * time.Second}).DialContext), nil
+}
+
+func (c *Client) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set(ContractHeader, ContractVersion)
+	request.Header.Set("Content-Type", "application/json")
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	response, err := c.http.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err
+	}
+	if err != nil {
+		return nil, classify(err)
+	}
+	if response.StatusCode/100 == 2 {
+		return response, nil
+	}
+	defer response.Body.Close()
+	var refusal RefusalError
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&refusal); err != nil || refusal.Code == "" {
+		// A proxy in between may answer so after passing the request on.
+		return nil, fmt.Errorf("%w: %s answered %s, as no owner does", ErrLost, c.base, response.Status)
+	}
+	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	refusal.RetryAfter = time.Duration(seconds) * time.Second
+	return nil, refusal.Exit()
+}
+
+func classify(err error) error {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	if errors.Is(err, ErrUnreachable) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrLost, err)
+}
+
+func call[Answer any](ctx context.Context, c *Client, method, path string, body []byte) (answer Answer, err error) {
+	response, err := c.send(ctx, method, path, body)
+	if err != nil {
+		return answer, err
+	}
+	defer response.Body.Close()
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&answer); err != nil {
+		return answer, fmt.Errorf("%w: %w", ErrLost, err)
+	}
+	return answer, nil
+}
+
+func encode[Body Submission | Settlement | ledger.Options](body Body) []byte {
+	data, _ := json.Marshal(body) // Strings and integers always encode.
+	return data
+}
+
+func graphPath(graph string) string { return "/graphs/" + url.PathEscape(graph) }
+
+func runPath(graph, id string) string { return graphPath(graph) + "/maintenance/" + url.PathEscape(id) }
+
+func (c *Client) lookup(ctx context.Context, method, path string, body []byte) (Lookup, error) {
+	ctx, cancel := context.WithTimeout(ctx, changePatience)
+	defer cancel()
+	return call[Lookup](ctx, c, method, path, body)
+}
+
+// Submit asks for a run. After ErrLost, look its id up.
+func (c *Client) Submit(ctx context.Context, graph string, submission Submission) (Lookup, error) {
+	return c.lookup(ctx, http.MethodPost, runPath(graph, "optimize"), encode(submission))
+}
+
+// Lookup finds a run.
+func (c *Client) Lookup(ctx context.Context, graph, id string) (Lookup, error) {
+	return c.lookup(ctx, http.MethodGet, runPath(graph, id), nil)
+}
+
+// Cancel asks a run, and the chain that it belongs to, to stop.
+func (c *Client) Cancel(ctx context.Context, graph, id string) (Lookup, error) {
+	return c.lookup(ctx, http.MethodPost, runPath(graph, id)+"/cancel", nil)
+}
+
+// Settle asks for a run that nobody is working on to be judged.
+func (c *Client) Settle(ctx context.Context, graph, id string, settlement Settlement) (Lookup, error) {
+	return call[Lookup](ctx, c, http.MethodPost, runPath(graph, id)+"/settle", encode(settlement))
+}
+
+// Preview plans a run without starting it.
+func (c *Client) Preview(ctx context.Context, graph string, options ledger.Options) (Preview, error) {
+	return call[Preview](ctx, c, http.MethodPost, runPath(graph, "preview"), encode(options))
+}
+
+// Graphs lists the graphs that the caller may maintain.
+func (c *Client) Graphs(ctx context.Context) ([]Graph, error) {
+	list, err := call[GraphList](ctx, c, http.MethodGet, "/graphs", nil)
+	return list.Graphs, err
+}
+
+// Tables describes a graph's tables.
+func (c *Client) Tables(ctx context.Context, graph string) ([]TableHealth, error) {
+	list, err := call[TableList](ctx, c, http.MethodGet, graphPath(graph)+"/tables", nil)
+	return list.Tables, err
+}
+
+// Runs returns the record, as far as the caller may see it.
+func (c *Client) Runs(ctx context.Context) (ledger.Root, error) {
+	return call[ledger.Root](ctx, c, http.MethodGet, "/cluster/maintenance", nil)
+}
+
+// History returns the summaries of finished runs.
+func (c *Client) History(ctx context.Context) ([]ledger.Summary, error) {
+	history, err := call[History](ctx, c, http.MethodGet, "/cluster/history", nil)
+	return history.Runs, err
+}
+
+// Stop asks the owner to exit. With ifIdle, a busy one refuses.
+func (c *Client) Stop(ctx context.Context, ifIdle bool) error {
+	_, err := call[struct{}](ctx, c, http.MethodPost, "/cluster/stop?if_idle="+strconv.FormatBool(ifIdle), nil)
+	return err
+}
+
+// Watch reports a run as it changes, and returns it once nobody is working on it.
+func (c *Client) Watch(ctx context.Context, graph, id string, each func(Lookup)) (Lookup, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watchdog := time.AfterFunc(changePatience, cancel)
+	defer watchdog.Stop()
+	response, err := c.send(ctx, http.MethodGet, runPath(graph, id)+"/events", nil)
+	if err != nil {
+		return Lookup{}, err
+	}
+	defer response.Body.Close()
+	lines := bufio.NewScanner(response.Body)
+	lines.Buffer(nil, maxAnswerBytes)
+	for lines.Scan() {
+		watchdog.Reset(streamSilence)
+		data, isEvent := bytes.CutPrefix(lines.Bytes(), []byte("data: "))
+		if !isEvent {
+			continue
+		}
+		var event Lookup
+		if err := json.Unmarshal(data, &event); err != nil {
+			return Lookup{}, fmt.Errorf("%w: %w", ErrLost, err)
+		}
+		if !event.InProgress || event.Operation == nil {
+			return event, nil
+		}
+		each(event)
+	}
+	return Lookup{}, fmt.Errorf("%w: the progress stream ended early", ErrLost)
+}

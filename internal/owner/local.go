@@ -1,0 +1,223 @@
+package owner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/sys/runas"
+)
+
+const (
+	// ReadyLine is what an owner started on demand prints once it serves.
+	ReadyLine = "ready\n"
+	// handoverPatience is how long to wait for another owner to finish starting or stopping.
+	handoverPatience = 45 * time.Second
+	pollInterval     = 25 * time.Millisecond
+)
+
+// Program finds unjamd: beside this program, else on PATH.
+func Program() (string, error) {
+	if self, err := os.Executable(); err == nil {
+		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), "unjamd")); err == nil {
+			return beside, nil
+		}
+	}
+	found, err := exec.LookPath("unjamd")
+	if err != nil {
+		return "", errors.New("table maintenance needs the unjamd program, which is neither beside unjam nor on PATH; install both")
+	}
+	return found, nil
+}
+
+// Dial returns a client for the owner that serves a root now, or ErrUnreachable.
+func Dial(ctx context.Context, root string) (*Client, Lock, error) {
+	info, err := os.Stat(root)
+	if err != nil {
+		return nil, Lock{}, err
+	}
+	lock, err := ReadLock(root)
+	if err != nil {
+		return nil, lock, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, lock.Socket, UIDOf(info)) }
+	conn, err := dial(ctx, "", "")
+	if err != nil {
+		return nil, lock, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	return newClient("http://owner", "", dial), lock, conn.Close()
+}
+
+// Await is Dial that waits for an owner which is still starting. It returns no client, and no error, if there is none.
+func Await(ctx context.Context, root string) (*Client, Lock, error) {
+	for deadline := time.Now().Add(handoverPatience); ; {
+		client, lock, err := Dial(ctx, root)
+		liveness := Presence(root).Liveness
+		switch {
+		case err == nil:
+			return client, lock, nil
+		case liveness == ledger.OwnerNone || liveness == ledger.OwnerStale:
+			return nil, lock, nil
+		case liveness == ledger.OwnerUnknown || time.Now().After(deadline) || Pause(ctx, pollInterval) != nil:
+			return nil, lock, fmt.Errorf("%s may have an owner (pid %d on %s), but not one that answers here: %w", root, lock.PID, lock.Host, err)
+		}
+	}
+}
+
+// Summon returns a client for a root's owner, and starts one if there is none.
+func Summon(ctx context.Context, root string) (*Client, error) {
+	if err := CheckRoot(root); err != nil {
+		return nil, err
+	}
+	started := false
+	for deadline := time.Now().Add(handoverPatience); ; {
+		client, lock, err := Dial(ctx, root)
+		switch {
+		case err == nil && !started && lock.OnDemand && (lock.Protocol != Protocol || lock.Build != Build()) && client.Stop(ctx, true) == nil:
+			if err := AwaitExit(ctx, root, lock); err != nil {
+				return nil, err
+			}
+			continue
+		case err == nil && lock.Protocol != Protocol:
+			return nil, fmt.Errorf("the owner of %s (pid %d) speaks protocol %d and this unjam speaks %d; install one release of both, then run unjam stop",
+				root, lock.PID, lock.Protocol, Protocol)
+		case err == nil:
+			return client, nil
+		case time.Now().After(deadline):
+			return nil, exit.Errorf(exit.Busy, "%s is held by an owner that does not answer (pid %d on %s): %w", root, lock.PID, lock.Host, err)
+		}
+		err = start(ctx, root)
+		if started = err == nil; started {
+			continue
+		}
+		if exit.CodeOf(err) != exit.Busy {
+			return nil, err
+		}
+		if err := Pause(ctx, 4*pollInterval); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Pause waits, unless the context ends first.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// AwaitExit waits until the owner that lock describes has let go of the root.
+func AwaitExit(ctx context.Context, root string, lock Lock) error {
+	for deadline := time.Now().Add(handoverPatience); time.Now().Before(deadline); {
+		now, err := ReadLock(root)
+		if presence := Presence(root); presence.PID != lock.PID && (err != nil || now.LockID != lock.LockID || presence.Liveness == ledger.OwnerStale) {
+			return nil
+		}
+		if err := Pause(ctx, pollInterval); err != nil {
+			return err
+		}
+	}
+	return exit.Errorf(exit.Unknown, "the owner (pid %d) was asked to stop and is still there; see %s", lock.PID, ClusterFile(root, LogFile))
+}
+
+// command prepares unjamd to run as the user who owns dir.
+func command(ctx context.Context, dir string, args ...string) (*exec.Cmd, func(), error) {
+	program, err := Program()
+	if err != nil {
+		return nil, nil, err
+	}
+	user, err := runas.For(dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	return user.Command(ctx, program, args...)
+}
+
+// start launches an owner in a session of its own, so that it outlives the
+// terminal, and waits until it serves. It fails with exit.Busy if the root is held.
+func start(ctx context.Context, root string) error {
+	cmd, release, err := command(context.WithoutCancel(ctx), root, "serve", "--on-demand", root)
+	if err != nil {
+		return err
+	}
+	defer release()
+	said, says, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer said.Close()
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Setsid, cmd.Dir, cmd.Stdout, cmd.Stderr = true, "/", says, says
+	withholdInherited()
+	if err := errors.Join(cmd.Start(), says.Close()); err != nil {
+		return fmt.Errorf("start unjamd: %w", err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	defer context.AfterFunc(ctx, func() { _ = said.Close() })()
+
+	// The pipe closes when the owner turns to its log, or dies.
+	output, err := io.ReadAll(said)
+	if err != nil {
+		return errors.Join(context.Cause(ctx), err)
+	}
+	if bytes.HasSuffix(output, []byte(ReadyLine)) {
+		return nil
+	}
+	return failureOf(<-exited, output)
+}
+
+// withholdInherited keeps the descriptors that we were started with from our children.
+// An owner that kept, say, the lock of a "flock FILE unjam ..." cron line would block the next one.
+func withholdInherited() {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
+
+// failureOf passes on what a failed unjamd said, with its exit code.
+func failureOf(err error, said []byte) error {
+	message := strings.TrimPrefix(strings.TrimSpace(string(said)), "unjamd: ")
+	if exited, ok := errors.AsType[*exec.ExitError](err); ok && exited.ExitCode() > 0 && message != "" {
+		return exit.Errorf(exit.Code(exited.ExitCode()), "%s", message)
+	}
+	return fmt.Errorf("unjamd ended unexpectedly (%w) %s", err, message)
+}
+
+// ask runs a one-shot unjamd as the user who owns dir, and decodes its answer.
+func ask[Answer any](ctx context.Context, dir string, input []byte, args ...string) (answer Answer, err error) {
+	cmd, release, err := command(ctx, dir, args...)
+	if err != nil {
+		return answer, err
+	}
+	defer release()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &stdout, &stderr
+	if err := cmd.Run(); ctx.Err() != nil {
+		return answer, context.Cause(ctx)
+	} else if err != nil {
+		return answer, failureOf(err, stderr.Bytes())
+	}
+	return answer, json.Unmarshal(stdout.Bytes(), &answer)
+}

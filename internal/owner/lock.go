@@ -1,0 +1,79 @@
+package owner
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+// The files of an owner, in a root's cluster directory.
+const (
+	// FlockFile is held for as long as the owner lives, and is never replaced.
+	FlockFile = "owner.lock"
+	// LockFile describes the holder.
+	LockFile = "lock.json"
+	LogFile  = "owner.log"
+)
+
+// Lock is the content of LockFile.
+type Lock struct {
+	Version   int       `json:"version"`
+	LockID    string    `json:"lock_id"`
+	Operation string    `json:"operation"`
+	CreatedAt time.Time `json:"created_at"`
+	PID       int       `json:"pid"`
+	Host      string    `json:"host"`
+	Socket    string    `json:"socket"`
+	Protocol  int       `json:"protocol"`
+	Build     string    `json:"build"`
+	OnDemand  bool      `json:"on_demand"`
+}
+
+// ClusterFile returns the path of a file in a root's cluster directory.
+func ClusterFile(root, name string) string { return filepath.Join(root, ledger.ClusterDir, name) }
+
+// Build names the release that this program was built from.
+func Build() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return ""
+}
+
+// ReadLock returns the description of a root's present or last owner.
+func ReadLock(root string) (Lock, error) {
+	var lock Lock
+	data, _, err := safefile.Read(ClusterFile(root, LockFile), 64<<10)
+	if err != nil {
+		return lock, err
+	}
+	if err := json.Unmarshal(data, &lock); err != nil {
+		return lock, fmt.Errorf("%s: %w", ClusterFile(root, LockFile), err)
+	}
+	return lock, nil
+}
+
+// Presence judges a root's owner without trying its lock.
+func Presence(root string) ledger.Presence {
+	described := safefile.Exists(ClusterFile(root, LockFile))
+	flock, err := proc.Look().FlockOn(ClusterFile(root, FlockFile))
+	switch {
+	case flock.Held:
+		return ledger.Presence{Liveness: ledger.OwnerLive, PID: flock.Taker}
+	// An owner describes itself before it does anything, and removes that last.
+	case !described:
+		return ledger.Presence{Liveness: ledger.OwnerNone}
+	case err != nil || flock.Doubt != "":
+		return ledger.Presence{Liveness: ledger.OwnerUnknown}
+	}
+	if lock, err := ReadLock(root); err == nil && lock.Host != proc.Host() {
+		return ledger.Presence{Liveness: ledger.OwnerUnknown}
+	}
+	return ledger.Presence{Liveness: ledger.OwnerStale}
+}

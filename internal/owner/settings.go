@@ -1,0 +1,222 @@
+package owner
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+const (
+	// SettingsFile marks a directory as one of our roots.
+	SettingsFile = "unjam.toml"
+	// SettingsVersion is the version of that file that this release writes.
+	SettingsVersion = 1
+
+	maxSettingsBytes = 1 << 20
+)
+
+// Settings is the content of a root's unjam.toml.
+type Settings struct {
+	Version int `toml:"version"`
+	// Namespaces limits the root to these. Empty means all.
+	Namespaces []string `toml:"namespaces,omitempty"`
+
+	Listen            string `toml:"listen,omitempty"`
+	MaintenanceRoutes bool   `toml:"maintenance_routes,omitempty"`
+	Tokens            string `toml:"tokens,omitempty"`
+	Policy            string `toml:"policy,omitempty"`
+	TLSCert           string `toml:"tls_cert,omitempty"`
+	TLSKey            string `toml:"tls_key,omitempty"`
+	// IdleExit is how long an owner that was started on demand outlasts its last work.
+	IdleExit Duration `toml:"idle_exit,omitempty"`
+
+	Catalog Catalog `toml:"catalog"`
+	Limits  Limits  `toml:"limits,omitempty"`
+	// Namespace overrides Limits by name.
+	Namespace map[string]Limits `toml:"namespace,omitempty"`
+}
+
+// Catalog says where a root's tables are listed.
+type Catalog struct {
+	URI  string `toml:"uri"`
+	Name string `toml:"name"`
+}
+
+// Limits are the defaults for a run's options, and the ceiling on its time limit.
+type Limits struct {
+	GateHold            Duration `toml:"gate_hold,omitempty"`
+	MaxGateHold         Duration `toml:"max_gate_hold,omitempty"`
+	PlanningConcurrency int      `toml:"planning_concurrency,omitempty"`
+	RewriteConcurrency  int      `toml:"rewrite_concurrency,omitempty"`
+	MaxBytesPerSecond   Size     `toml:"max_bytes_per_second,omitempty"`
+}
+
+// Duration is a time.Duration as people write it, such as "90s".
+type Duration struct{ time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(typed []byte) (err error) {
+	if d.Duration, err = time.ParseDuration(strings.ToLower(string(typed))); err != nil || d.Duration < time.Millisecond {
+		return fmt.Errorf("%q is not a length of time such as 90s or 10m", typed)
+	}
+	return nil
+}
+
+// Size is a number of bytes as people write it, such as "512MiB".
+type Size int64
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(typed []byte) error {
+	n, err := humanize.ParseBytes(string(typed))
+	if err != nil || n == 0 || n > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size such as 500MB or 2GiB", typed)
+	}
+	*s = Size(n)
+	return nil
+}
+
+// String spells the size exactly, in the largest unit that divides it.
+func (s Size) String() string {
+	for _, unit := range []struct {
+		name  string
+		bytes Size
+	}{{"GiB", 1 << 30}, {"GB", 1e9}, {"MiB", 1 << 20}, {"MB", 1e6}, {"KiB", 1 << 10}, {"kB", 1e3}} {
+		if s > 0 && s%unit.bytes == 0 {
+			return fmt.Sprintf("%d%s", s/unit.bytes, unit.name)
+		}
+	}
+	return strconv.FormatInt(int64(s), 10)
+}
+
+// SQLitePath returns the file that the URI names. As in SQLAlchemy, three slashes are followed by the path.
+func (c Catalog) SQLitePath() (string, error) {
+	scheme, path, ok := strings.Cut(c.URI, ":///")
+	if !ok || !strings.EqualFold(scheme, "sqlite") {
+		scheme, _, _ = strings.Cut(c.URI, ":") // The rest may hold a password.
+		return "", exit.Errorf(exit.Usage, "a catalog of kind %q cannot be used: give an SQLite catalog, as sqlite:////srv/lake/catalog.db", scheme)
+	}
+	path, _, _ = strings.Cut(path, "?")
+	return path, nil
+}
+
+// Serves reports whether the root maintains a namespace.
+func (s Settings) Serves(graph string) bool {
+	return len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, graph)
+}
+
+// LimitsFor returns a namespace's limits, with the defaults filled in.
+func (s Settings) LimitsFor(graph string) Limits {
+	own, all := s.Namespace[graph], s.Limits
+	hold := cmp.Or(own.GateHold, all.GateHold)
+	ceiling := cmp.Or(own.MaxGateHold, all.MaxGateHold, Duration{max(5*time.Minute, hold.Duration)})
+	return Limits{
+		GateHold:            Duration{min(cmp.Or(hold.Duration, time.Minute), ceiling.Duration)},
+		MaxGateHold:         ceiling,
+		PlanningConcurrency: cmp.Or(own.PlanningConcurrency, all.PlanningConcurrency, 8),
+		RewriteConcurrency:  cmp.Or(own.RewriteConcurrency, all.RewriteConcurrency, 4),
+		MaxBytesPerSecond:   cmp.Or(own.MaxBytesPerSecond, all.MaxBytesPerSecond),
+	}
+}
+
+// Fill gives the options that a request left out their defaults.
+func (l Limits) Fill(options ledger.Options) ledger.Options {
+	options.MaxGateHoldMS = cmp.Or(options.MaxGateHoldMS, l.GateHold.Milliseconds())
+	options.PlanningConcurrency = cmp.Or(options.PlanningConcurrency, l.PlanningConcurrency)
+	options.RewriteConcurrency = cmp.Or(options.RewriteConcurrency, l.RewriteConcurrency)
+	options.MaxBytesPerSecond = cmp.Or(options.MaxBytesPerSecond, int64(l.MaxBytesPerSecond))
+	return options
+}
+
+// LoadSettings reads a root's unjam.toml. The paths in it come back absolute.
+func LoadSettings(root string) (Settings, error) {
+	if err := CheckRoot(root); err != nil {
+		return Settings{}, err
+	}
+	path := filepath.Join(root, SettingsFile)
+	var settings Settings
+	data, err := ReadTyped(path)
+	if err == nil {
+		err = settings.parse(data)
+	}
+	if err != nil {
+		return settings, exit.Errorf(exit.Usage, "%s: %w", path, err)
+	}
+	for _, file := range []*string{&settings.Tokens, &settings.Policy, &settings.TLSCert, &settings.TLSKey} {
+		if *file != "" && !filepath.IsAbs(*file) {
+			*file = filepath.Join(root, *file)
+		}
+	}
+	if database, err := settings.Catalog.SQLitePath(); err == nil && !filepath.IsAbs(database) {
+		settings.Catalog.URI = "sqlite:///" + filepath.Join(root, database)
+	}
+	return settings, nil
+}
+
+// ReadTyped reads a small file that a person wrote, which may be a symlink and may start with a byte-order mark.
+func ReadTyped(path string) ([]byte, error) {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil, err
+	}
+	data, _, err := safefile.Read(target, maxSettingsBytes)
+	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
+		return nil, errors.New("it is saved as UTF-16; save it as UTF-8")
+	}
+	return bytes.TrimPrefix(data, []byte("\ufeff")), err
+}
+
+func (s *Settings) parse(data []byte) error {
+	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(s)
+	if s.Version > SettingsVersion {
+		return fmt.Errorf("it has version %d, and this release reads version %d; upgrade unjam", s.Version, SettingsVersion)
+	}
+	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ := unknown.Errors[0].Position()
+		return fmt.Errorf("line %d: there is no setting %s", line, strings.Join(unknown.Errors[0].Key(), "."))
+	}
+	if bad, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := bad.Position()
+		return fmt.Errorf("line %d: %w", line, err)
+	}
+	if err != nil {
+		return err
+	}
+	if s.Catalog.URI == "" {
+		return errors.New("it names no catalog: add uri under [catalog]")
+	}
+	err = s.Limits.Fill(ledger.Options{}).Validate()
+	for _, limits := range s.Namespace {
+		err = cmp.Or(err, limits.Fill(ledger.Options{}).Validate())
+	}
+	return err
+}
+
+// CheckRoot refuses a directory that unjam init has not set up.
+func CheckRoot(root string) error {
+	_, err := os.Stat(filepath.Join(root, SettingsFile))
+	switch {
+	case err == nil:
+		return nil
+	case !safefile.Missing(err):
+		return exit.With(exit.Usage, err)
+	case safefile.Exists(filepath.Join(root, ledger.ClusterDir)):
+		return exit.Errorf(exit.Usage, "%s has a %s directory but no %s, so another engine keeps it and unjam only reads it", root, ledger.ClusterDir, SettingsFile)
+	default:
+		return exit.Errorf(exit.Usage, "%s is not a maintenance root; make it one with: unjam init ROOT --catalog sqlite:////path/to/catalog.db", root)
+	}
+}
