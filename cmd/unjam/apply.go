@@ -28,6 +28,10 @@ type fixJSON struct {
 	Errors []finding.Problem `json:"errors"`
 }
 
+func newFixJSON(problems []finding.Problem) fixJSON {
+	return fixJSON{Fixes: []fixRow{}, Errors: append([]finding.Problem{}, problems...)}
+}
+
 type fixRow struct {
 	Finding finding.ID         `json:"finding"`
 	Remedy  finding.RemedyName `json:"remedy"`
@@ -111,7 +115,7 @@ func (a *app) printEntryOutcome(e journal.Entry) {
 			say(out, "  Next, to %s: %s", remedy.Summary, ops.Request{Finding: *next}.Command())
 		}
 	}
-	if ops.Undoable(e) == nil {
+	if ops.Undoable(e) == nil && !e.Plan.OnlySaves {
 		say(out, "  To reverse this: %s", ops.UndoCommand(e))
 	}
 }

@@ -51,7 +51,7 @@ func runFix(ctx context.Context, a *app, names []string, flags fixFlags) error {
 	if err != nil {
 		return err
 	}
-	report := fixJSON{Fixes: []fixRow{}, Errors: survey.Problems()}
+	report := newFixJSON(survey.Problems())
 	var findings []finding.Finding
 	if flags.stale {
 		findings = slices.DeleteFunc(withVerdict(survey.Findings(), finding.Stale), func(f finding.Finding) bool {

@@ -85,8 +85,13 @@ func pickFinding(survey ops.Survey, name string) (finding.Finding, error) {
 		places = append(places, report.Place.String())
 	}
 	err = fmt.Errorf("%w %s in %s: it has gone, or is elsewhere; see unjam status, or add --at PLACE", errNoSuchOne, name, text.Some(places, 3))
-	if problems := survey.Problems(); len(problems) > 0 {
-		err = exit.Errorf(exit.Usage, "%w\ncould not read %s: %s", err, problems[0].Place, problems[0].Message)
+	return f, explainMiss(err, survey.Problems())
+}
+
+// explainMiss adds the places that could not be read, since what was not found may be in one.
+func explainMiss(miss error, problems []finding.Problem) error {
+	for _, problem := range problems {
+		miss = exit.Errorf(exit.Usage, "%w\ncould not read %s: %s", miss, problem.Place, problem.Message)
 	}
-	return f, err
+	return miss
 }

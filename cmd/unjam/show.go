@@ -53,6 +53,11 @@ func printFinding(f finding.Finding) {
 	}
 	printTable(out, "  ", slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
 	printList(out, "Evidence", f.Evidence)
+	printRemedies(f)
+}
+
+func printRemedies(f finding.Finding) {
+	out := os.Stdout
 	if len(f.Remedies) == 0 {
 		say(out, "No remedy is safe as things stand.")
 		return

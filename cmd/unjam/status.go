@@ -38,7 +38,7 @@ func newStatus(a *app) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&flags.check, "check", false, "exit 1 if any finding is stale or stuck")
 	cmd.Flags().StringSliceVar(&flags.failOn, "fail-on", nil, "exit 1 on these `VERDICTS` instead, such as stale,unknown")
-	cmd.Flags().DurationVar(&flags.olderThan, "older-than", 0, "leave out findings younger than this")
+	cmd.Flags().Var((*age)(&flags.olderThan), "older-than", "leave out findings younger than this")
 	return cmd
 }
 

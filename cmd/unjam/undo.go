@@ -63,11 +63,10 @@ func (a *app) entryToUndo(ctx context.Context, args []string) (journal.Entry, er
 	} else if e, err = pickByPrefix(args[0], listing.Entries, func(e journal.Entry) string { return e.ID }); errors.Is(err, errNoSuchOne) {
 		err = fmt.Errorf("%w in the journal; see unjam journal, or add --at PLACE", err)
 	}
-	if err != nil && len(listing.Errors) > 0 {
-		complain(err)
-		return e, a.reportProblems(listing.Errors)
+	if err != nil {
+		return e, explainMiss(err, listing.Errors)
 	}
-	return e, err
+	return e, nil
 }
 
 func (a *app) undo(ctx context.Context, e journal.Entry, yes bool) (journal.Entry, error) {

@@ -45,7 +45,7 @@ func (f Finding) remedyWhere(match func(Remedy) bool) (Remedy, bool) {
 func (f Finding) Choose(name RemedyName) (Remedy, error) {
 	remedy, ok := f.Remedy(name)
 	if name == "" {
-		if remedy, ok = f.Recommended(); !ok && f.Verdict != Parked {
+		if remedy, ok = f.Recommended(); !ok && f.Verdict != Parked && f.Kind != GitOperation {
 			remedy, ok = f.remedyWhere(func(r Remedy) bool { return r.NeedsForce })
 		}
 	}

@@ -19,6 +19,9 @@ const pointerLimit = 64 << 10
 // ErrNotRepository says that a directory is neither a checkout nor a git directory.
 var ErrNotRepository = errors.New("not a git repository")
 
+// ErrDeadLink says that a checkout's .git file points to a git directory that is not there.
+var ErrDeadLink = errors.New("not a git directory")
+
 // Repository is a git common directory and its worktrees. All paths have their symlinks resolved.
 type Repository struct {
 	Common    string
@@ -95,7 +98,7 @@ func gitDirOf(top string) (string, error) {
 	case !info.IsDir():
 		gitDir, err := pointer(top, ".git", "gitdir: ")
 		if err == nil && !IsGitDir(gitDir) {
-			err = fmt.Errorf("%s points to %s, which is not a git directory; if the repository was moved, run git worktree repair in it", dotGit, gitDir)
+			err = fmt.Errorf("%s points to %s, which is %w; if the repository was moved, name its new place too", dotGit, gitDir, ErrDeadLink)
 		}
 		return gitDir, err
 	}

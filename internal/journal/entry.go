@@ -96,9 +96,9 @@ func Begin(f finding.Finding, remedy finding.RemedyName, plan finding.Plan) Entr
 // Unfinished reports whether the fix is still running, or was killed.
 func (e Entry) Unfinished() bool { return e.State == Saving || e.State == Acting }
 
-// InEffect reports whether the fix may have changed something that has not been undone.
+// InEffect reports whether the fix got as far as acting, and has not been undone.
 func (e Entry) InEffect() bool {
-	return !e.Plan.OnlySaves && e.State != Saving && e.State != Unchanged && e.State != Undone
+	return e.State != Saving && e.State != Unchanged && e.State != Undone
 }
 
 // Summary says in one line what came of the fix.

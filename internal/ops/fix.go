@@ -119,7 +119,7 @@ func (d *desk) carryOut(ctx context.Context, e journal.Entry, r Request) (journa
 	}
 	e = concluded(e, reply.Outcome, err)
 	if e.Result.Next != nil {
-		e.Result.Next.Place = e.Finding.Place
+		e.Result.Next.Place = e.Result.Next.Worktree
 	}
 	if e.State == journal.Partial {
 		err = errors.New(e.Result.Shortfall)
@@ -151,8 +151,8 @@ func (o *Ops) stillAsShown(ctx context.Context, r Request) error {
 		return fmt.Errorf("%s (%s) was left alone: %w", shown.ID.Short(), shown.Title, err)
 	}
 	remedy, offered := now.Remedy(r.Remedy)
-	signalsStranger := r.Remedy == finding.Terminate && !slices.ContainsFunc(shown.Processes, func(p finding.Process) bool {
-		return slices.Contains(now.Processes, p)
+	signalsStranger := r.Remedy == finding.Terminate && slices.ContainsFunc(shown.Processes, func(p finding.Process) bool {
+		return !slices.Contains(now.Processes, p)
 	})
 	settledSince := now.Verdict == finding.Stale && shown.Verdict == finding.Unknown
 	if !offered || signalsStranger || (now.Verdict != shown.Verdict && !settledSince) {

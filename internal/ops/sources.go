@@ -7,6 +7,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/locks"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock"
+	"github.com/unjam-dev/unjam/internal/locks/gitstate"
 	"github.com/unjam-dev/unjam/internal/locks/kb"
 	"github.com/unjam-dev/unjam/internal/locks/terminate"
 )
@@ -15,6 +16,7 @@ import (
 func (o *Ops) allSources() []locks.Source {
 	return []locks.Source{
 		agentlock.Source{Places: o.given.list},
+		gitstate.New(),
 		kb.LockSource{},
 	}
 }

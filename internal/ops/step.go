@@ -11,12 +11,14 @@ import (
 	"os"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/unjam-dev/unjam/internal/exit"
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/journal"
 	"github.com/unjam-dev/unjam/internal/locks"
 	"github.com/unjam-dev/unjam/internal/sys/runas"
+	"github.com/unjam-dev/unjam/kblock"
 )
 
 // StepArgument is the hidden first argument with which root starts unjam again as another user.
@@ -24,6 +26,9 @@ const StepArgument = "__step"
 
 // fixLockFD is where a step's process inherits the fix's flock, so that it outlives a killed parent.
 const fixLockFD = 4
+
+// knowledgeBaseWait outlasts one git operation of a knowledge base's server, which locks for each.
+const knowledgeBaseWait = 5 * time.Second
 
 type stepKind int
 
@@ -142,6 +147,16 @@ func (o *Ops) runHere(ctx context.Context, s step) (reply stepReply, err error) 
 
 // change runs the steps that alter the finding itself.
 func change(ctx context.Context, fixer locks.Fixer, s step) (outcome locks.Outcome, err error) {
+	if root := s.Order.Finding.KnowledgeBase; root != "" && s.Order.Remedy != finding.Terminate {
+		lock, err := kblock.Acquire(ctx, root, kblock.Options{Label: "unjam fix", Wait: knowledgeBaseWait})
+		if _, busy := errors.AsType[*kblock.BusyError](err); busy {
+			err = exit.With(exit.Busy, err)
+		}
+		if err != nil {
+			return outcome, locks.Untouched(err)
+		}
+		defer func() { _ = lock.Release() }() // closing it releases the flock whatever else fails
+	}
 	switch s.Kind {
 	case act:
 		return fixer.Act(ctx, s.Order)

@@ -59,6 +59,7 @@ func (r Repo) patch(ctx context.Context, verb string, args ...string) (string, e
 type Change struct {
 	Path     string
 	From, To Blob // zero where the path is absent
+	Unmerged bool
 }
 
 // Changes lists the paths that differ between two commits or trees.
@@ -72,7 +73,7 @@ func ParseChanges(records []string) []Change {
 	var changes []Change
 	for ; len(records) >= 2; records = records[2:] {
 		if fields := strings.Fields(strings.TrimPrefix(records[0], ":")); len(fields) == 5 {
-			changes = append(changes, Change{records[1], newBlob(fields[0], fields[2]), newBlob(fields[1], fields[3])})
+			changes = append(changes, Change{records[1], newBlob(fields[0], fields[2]), newBlob(fields[1], fields[3]), fields[4] == "U"})
 		}
 	}
 	return changes

@@ -55,6 +55,12 @@ func (files *Files) UnmarshalJSON(content []byte) error {
 	return nil
 }
 
+// HashingLike returns the repository with the hash function that made oid. It spares a Repo that was not opened a git.
+func (r Repo) HashingLike(oid OID) Repo {
+	r.sha256 = len(oid) == 2*sha256.Size
+	return r
+}
+
 func (r Repo) newHash() hash.Hash {
 	if r.sha256 {
 		return sha256.New()

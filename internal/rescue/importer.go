@@ -173,13 +173,3 @@ func (r Repo) PinAll(ctx context.Context, l Locker, name, subject string, oids [
 		return nil
 	})
 }
-
-// PinLooseContent pins the file contents that nothing refers to, which is where the staged
-// versions in a lost index end up. It returns how many there were.
-func (r Repo) PinLooseContent(ctx context.Context, l Locker) (int, error) {
-	dangling, err := r.Dangling(ctx)
-	if err != nil {
-		return 0, err
-	}
-	return r.PinAll(ctx, l, PinSalvage, "content that nothing else refers to", dangling["blob"])
-}

@@ -2,6 +2,7 @@ package rescue
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -11,6 +12,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -137,6 +139,30 @@ func (r Repo) ReplaceIndex(from string) error {
 		return errors.Join(err, os.Remove(lock))
 	}
 	return safefile.Sync(r.GitDir)
+}
+
+// RebuildIndex replaces the index, however damaged, with one that matches HEAD.
+func (r Repo) RebuildIndex(ctx context.Context, l Locker) error {
+	head, err := r.Resolve(ctx, "HEAD")
+	if err != nil {
+		return err
+	}
+	fresh := filepath.Join(l.Dir(), "index.rebuilt")
+	defer os.Remove(fresh)
+	if _, err := r.usingIndex(fresh).Git.Run(ctx, "read-tree", cmp.Or(string(head), "--empty")); err != nil {
+		return err
+	}
+	// In a sparse checkout the absent files would otherwise read as deleted, and a commit -a would delete them.
+	if sparse, _ := r.Git.Run(ctx, "config", "--bool", "core.sparseCheckout"); sparse == "true" {
+		absent, err := r.usingIndex(fresh).Git.Run(ctx, "ls-files", "-z", "--deleted")
+		if err == nil {
+			_, err = r.usingIndex(fresh).Git.Reading(strings.NewReader(absent)).Run(ctx, "update-index", "--skip-worktree", "-z", "--stdin")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return r.ReplaceIndex(fresh)
 }
 
 // copyFile makes a new, synced file with the content, permissions and time of another.

@@ -7,7 +7,8 @@ const (
 	PinIndex     = "index"     // the index, as a commit on HEAD; index-conflicts has every side of a conflict
 	PinFiles     = "files"     // the files, shaped like a stash: its parents are head and index
 	PinState     = "state"     // the operation's state files, such as git am's patches
-	PinNamed     = "named"     // its parents are the commits that the state or a reflog names
+	PinNamed     = "named"     // its parents are the commits that the state names
+	PinReflog    = "reflog"    // its parents are the commits that a removed worktree had been on
 	PinLock      = "lock"      // the commit, or the index, that a lock file held
 	PinSalvage   = "salvage"   // objects found dangling, each under its id
 

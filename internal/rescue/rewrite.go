@@ -115,7 +115,9 @@ func (r Repo) writeFiles(ctx context.Context, dir string, paths []string, want F
 	}
 	reader, writer := io.Pipe()
 	defer reader.Close()
-	go func() { writer.CloseWithError(r.Git.Reading(oidLines(oids)).Stream(ctx, writer, "cat-file", "--batch")) }()
+	go func() {
+		writer.CloseWithError(r.Git.Reading(oidLines(oids)).Stream(ctx, writer, "cat-file", "--batch"))
+	}()
 	blobs := bufio.NewReader(reader)
 	for _, path := range slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return want[path].Mode == "" }) {
 		var oid string

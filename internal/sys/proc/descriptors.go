@@ -39,3 +39,9 @@ func (t *Table) OpenOn(path string, info fs.FileInfo) []Descriptor {
 		return err != nil || !os.SameFile(info, opened)
 	})
 }
+
+// Writable reports whether the descriptor was opened for writing, which the link's own mode shows.
+func (d Descriptor) Writable() bool {
+	link, err := os.Lstat(d.Process.Link("fd/" + d.FD))
+	return err == nil && link.Mode()&0o200 != 0
+}

@@ -10,8 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Identity tells this file, as it is now, from any that replaces or rewrites it. It survives a rename.
+// Identity tells this file, as it is now, from any that replaces or rewrites it. It survives
+// a rename, which on some file systems changes a directory's time, so for a directory it is the inode alone.
 func Identity(info fs.FileInfo) string {
+	if info.IsDir() {
+		return fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino)
+	}
 	return fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano())
 }
 

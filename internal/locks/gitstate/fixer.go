@@ -1,0 +1,213 @@
+package gitstate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/rescue"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// remedies is what differs between git's kinds of finding. Undoing does not: see undo.go.
+type remedies interface {
+	preview(ctx context.Context, j job) (finding.Plan, error)
+	save(ctx context.Context, j job) (kept, error)
+	act(ctx context.Context, j job) (finding.Result, error)
+}
+
+var remediesByKind = map[finding.Kind]remedies{
+	finding.GitLock:      lockRemedies{},
+	finding.GitOrphan:    orphanRemedies{},
+	finding.GitOperation: operationRemedies{},
+	finding.GitIndex:     indexRemedies{},
+	finding.GitWorktree:  worktreeRemedies{},
+	finding.SavedWork:    savedRemedies{},
+}
+
+// kept is what a fix's journal entry holds for its later steps and its undo. It is a stored format.
+type kept struct {
+	// Asides are the things to set aside, in order.
+	Asides []aside `json:"asides,omitempty"`
+	// Snapshot says that the locker holds one, and that undo goes back to it.
+	Snapshot bool `json:"snapshot,omitempty"`
+	// Salvage asks for dangling objects to be pinned once the fix has let git look for them.
+	Salvage bool `json:"salvage,omitempty"`
+	// Links are the files that tie a worktree to its repository, as they were.
+	Links []link `json:"links,omitempty"`
+	// Branch and Tip are the branch to create.
+	Branch string     `json:"branch,omitempty"`
+	Tip    rescue.OID `json:"tip,omitempty"`
+	// Notes and Shortfall go into the result.
+	Notes     []string `json:"notes,omitempty"`
+	Shortfall string   `json:"shortfall,omitempty"`
+}
+
+type aside struct {
+	Path     []byte `json:"path"` // bytes, since a path need not be UTF-8
+	Identity string `json:"identity"`
+}
+
+// job is one order, located.
+type job struct {
+	locks.Order
+	w      gitrepo.Worktree
+	locker rescue.Locker
+	kept   kept
+}
+
+func newJob(order locks.Order) (job, error) {
+	w, err := worktreeOf(order.Finding)
+	j := job{Order: order, w: w, locker: rescue.Locker{Common: order.Finding.Repository, Entry: order.Entry}}
+	if err == nil && len(order.Saved) > 0 {
+		err = json.Unmarshal(order.Saved, &j.kept)
+	}
+	return j, locks.Untouched(err)
+}
+
+func (j job) open(ctx context.Context) (rescue.Repo, error) { return rescue.Open(ctx, j.w) }
+
+// setAside moves away what save listed. Only the first has to be there still.
+func (j job) setAside() error {
+	for i, one := range j.kept.Asides {
+		err := j.locker.SetAside(string(one.Path), one.Identity)
+		switch replaced := errors.Is(err, rescue.ErrReplaced); {
+		case replaced && i == 0:
+			return fmt.Errorf("%s: %w", one.Path, locks.ErrChanged)
+		case err != nil && !replaced:
+			return err
+		}
+	}
+	return nil
+}
+
+// guard runs act against the snapshot, and marks a failure that changed nothing as such.
+func (j job) guard(ctx context.Context, r rescue.Repo, reach rescue.Reach, act func() error) error {
+	changed, err := r.Guard(ctx, j.locker, reach, act)
+	if !changed {
+		return locks.Untouched(err)
+	}
+	return err
+}
+
+// Preview implements locks.Fixer.
+func (*Source) Preview(ctx context.Context, order locks.Order) (finding.Plan, error) {
+	j, err := newJob(order)
+	if err != nil {
+		return finding.Plan{}, err
+	}
+	plan, err := remediesByKind[order.Finding.Kind].preview(ctx, j)
+	if order.Finding.Verdict == finding.Unknown && !plan.OnlySaves {
+		plan.Warnings = slices.Insert(plan.Warnings, 0, "Nothing shows that its git is gone. If one is still at work, this will damage what it is doing.")
+	}
+	if order.Finding.KnowledgeBase != "" && !plan.OnlySaves {
+		plan.Steps = slices.Concat([]string{"Hold the knowledge base's lock while acting"}, plan.Steps)
+		plan.Warnings = append(plan.Warnings,
+			"This is a knowledge base, and its server writes regardless of the lock after 30 s. Stop it first: cartographer service stop")
+		if order.Remedy == restore || order.Remedy == abort {
+			plan.Warnings = append(plan.Warnings, `Once it runs again, the server may commit the restored edits as "external changes".`)
+		}
+	}
+	return plan, err
+}
+
+// Save implements locks.Fixer.
+func (*Source) Save(ctx context.Context, order locks.Order) (json.RawMessage, error) {
+	j, err := newJob(order)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := remediesByKind[order.Finding.Kind].save(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(saved)
+}
+
+// Act implements locks.Fixer.
+func (*Source) Act(ctx context.Context, order locks.Order) (locks.Outcome, error) {
+	j, err := newJob(order)
+	if err != nil {
+		return locks.Outcome{}, err
+	}
+	result, err := remediesByKind[order.Finding.Kind].act(ctx, j)
+	if err != nil {
+		return locks.Outcome{Result: result}, err
+	}
+	return j.conclude(ctx, result)
+}
+
+// Finish implements locks.Finisher.
+func (*Source) Finish(ctx context.Context, order locks.Order) (locks.Outcome, error) {
+	j, err := newJob(order)
+	if err != nil {
+		return locks.Outcome{}, err
+	}
+	if len(j.kept.Asides) > 1 && j.locker.Aside(string(j.kept.Asides[0].Path)) != "" {
+		for _, one := range j.kept.Asides[1:] {
+			if err := j.locker.SetAside(string(one.Path), one.Identity); err != nil && !errors.Is(err, rescue.ErrReplaced) {
+				return locks.Outcome{}, err
+			}
+		}
+	}
+	return j.conclude(ctx, finding.Result{})
+}
+
+// conclude does what follows every remedy: the late salvage, the offer of saved edits, and the health check.
+func (j job) conclude(ctx context.Context, result finding.Result) (locks.Outcome, error) {
+	result.Notes = slices.Concat(j.kept.Notes, result.Notes)
+	if result.Shortfall == "" {
+		result.Shortfall = j.kept.Shortfall
+	}
+	if j.kept.Salvage {
+		note, err := j.salvage(ctx)
+		if err != nil {
+			return locks.Outcome{Result: result}, fmt.Errorf("look for content that only it pointed to: %w", err)
+		}
+		result.Notes = append(result.Notes, note...)
+	}
+	if j.Remedy == pin || j.Remedy == branch || j.Remedy == prune {
+		return locks.Outcome{Result: result}, nil
+	}
+	w, err := worktreeOf(j.Finding)
+	if err != nil {
+		return locks.Outcome{Result: result}, err
+	}
+	result = offerEdits(ctx, w, j.Entry, withHealth(ctx, w, result))
+	if root := j.Finding.KnowledgeBase; root != "" {
+		result.Notes = append(result.Notes,
+			"Now start the server again (cartographer service start), then reindex: "+text.Command("unjam", "kb", "reindex", root))
+	}
+	return locks.Outcome{Result: result}, nil
+}
+
+// salvage pins the file contents, or after a reftable lock the commits, that nothing refers to any more.
+func (j job) salvage(ctx context.Context) ([]string, error) {
+	r, err := j.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	dangling, err := r.Dangling(ctx)
+	if err != nil {
+		return nil, err
+	}
+	kind := "blob"
+	if j.w.Relative(j.Finding.Path) == reftableLock {
+		kind = "commit"
+	}
+	n, err := r.PinAll(ctx, j.locker, rescue.PinSalvage, "what nothing else refers to", dangling[kind])
+	if n == 0 || err != nil {
+		return nil, err
+	}
+	return []string{fmt.Sprintf("Pinned %s that nothing else refers to, and that may have been only there: %s",
+		text.Count(n, map[string]string{"blob": "file version", "commit": "commit"}[kind]), j.showCommand())}, nil
+}
+
+func (j job) showCommand() string {
+	return text.Command("unjam", "saved", "show", j.Entry, "--at", j.w.Dir())
+}

@@ -1,0 +1,164 @@
+package gitstate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/rescue"
+	"github.com/unjam-dev/unjam/internal/sys/git"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+const (
+	rebuild finding.RemedyName = "rebuild"
+	resync  finding.RemedyName = "resync"
+	reset   finding.RemedyName = "reset"
+)
+
+func sightIndex(ctx context.Context, w gitrepo.Worktree, answers gitAnswers) []sighting {
+	var f finding.Finding
+	path := w.File("index")
+	if answers.damage != nil {
+		info, err := os.Lstat(path)
+		if err != nil {
+			return nil
+		}
+		f = newFinding(finding.GitIndex, w, path, "damaged index", fmt.Sprint(info.Size(), info.ModTime().UnixNano()))
+		f.Verdict, f.Evidence = finding.Stuck, []string{"the index is " + answers.damage.Error()}
+		f.Remedies = []finding.Remedy{{Name: rebuild, Summary: "keep a copy, and rebuild it from HEAD; no file changes", Recommended: true}}
+	} else if changes, why := outOfStep(ctx, w, answers.staged); len(changes) > 0 {
+		f = newFinding(finding.GitIndex, w, path, "index out of step", fmt.Sprint(changes))
+		f.Verdict, f.Evidence = finding.Parked, []string{why, "git rm --cached or git reset could have been run on purpose"}
+		f.Details["paths"] = text.Some(rescue.PathsOf(changes), 10)
+		f.Remedies = []finding.Remedy{
+			{Name: resync, Summary: "stage these paths as HEAD has them, and keep everything else that is staged"},
+			{Name: reset, Summary: "pin the index, then unstage everything"},
+		}
+	} else {
+		return nil
+	}
+	// Git passes through such a state in the course of a checkout or a commit.
+	return []sighting{{w.GitDir, func(watch *gitrepo.Watch) (finding.Finding, bool) {
+		return f, f.Verdict == finding.Stuck || len(watch.On(w, path, false).Working) == 0
+	}}}
+}
+
+// outOfStep returns the staged changes that would undo HEAD although the files agree with HEAD.
+func outOfStep(ctx context.Context, w gitrepo.Worktree, staged []rescue.Change) (changes []rescue.Change, why string) {
+	onDisk := func(c rescue.Change) bool { return c.From.ID != "" && safefile.Exists(filepath.Join(w.Top, c.Path)) }
+	dropped := slices.DeleteFunc(slices.Clone(staged), func(c rescue.Change) bool { return c.To.Mode != "" || !onDisk(c) })
+	if len(staged) == 0 || slices.ContainsFunc(staged, func(c rescue.Change) bool { return c.Unmerged }) {
+		return nil, ""
+	}
+	r := rescue.Repo{Worktree: w, Git: git.In(w.Top).Inert()}.HashingLike(max(staged[0].From.ID, staged[0].To.ID))
+	asInHead := func(c rescue.Change) bool {
+		files, err := r.OnDisk([]string{c.Path})
+		return err == nil && files[c.Path].ID == c.From.ID
+	}
+	if !slices.ContainsFunc(staged, func(c rescue.Change) bool { return !asInHead(c) }) {
+		if _, err := r.Git.Run(ctx, "diff-index", "--cached", "--quiet", "HEAD^", "--"); err == nil {
+			return staged, "the index is a commit behind HEAD and the files, so the next commit would revert the last"
+		}
+	}
+	if dropped = slices.DeleteFunc(dropped, func(c rescue.Change) bool { return !asInHead(c) }); len(dropped) == 0 {
+		return nil, ""
+	}
+	// A file that is now ignored was taken out of the index on purpose.
+	ignored, _ := r.Git.Reading(strings.NewReader("./"+strings.Join(rescue.PathsOf(dropped), "\x00./"))).Records(ctx, "check-ignore", "-z", "--stdin")
+	slices.Sort(ignored)
+	dropped = slices.DeleteFunc(dropped, func(c rescue.Change) bool {
+		_, isIgnored := slices.BinarySearch(ignored, "./"+c.Path)
+		return isIgnored
+	})
+	return dropped, fmt.Sprintf("the next commit would delete %s that are on disk just as HEAD has them", text.Count(len(dropped), "file"))
+}
+
+type indexRemedies struct{}
+
+func (indexRemedies) preview(ctx context.Context, j job) (finding.Plan, error) {
+	plan := finding.Plan{
+		Story: "The index no longer lists files that HEAD and the disk agree on. A git that lost its lock or was killed leaves it so; so does git rm --cached.",
+		Saves: []string{"a copy of the index, and all that is staged in it, under refs/unjam/"},
+		Steps: []string{"Check that the index is as it was saved"},
+	}
+	switch j.Remedy {
+	case rebuild:
+		plan.Story = "The index was cut short or overwritten, as by a full disk or a crash. It only lists what is staged: the files and the commits are not affected."
+		plan.Saves = []string{"a copy of the damaged index"}
+		plan.Steps = append(plan.Steps, "Build a new index from HEAD, and put it in place under git's lock", "Pin the file versions that only the old index pointed to")
+		plan.Warnings = []string{"What was staged cannot be read, so it will have to be staged again."}
+	case resync:
+		plan.Steps = append(plan.Steps, "Stage as HEAD has them: "+j.Finding.Details["paths"])
+	default:
+		plan.Steps = append(plan.Steps, "Unstage everything; no file changes")
+	}
+	plan.Steps = append(plan.Steps, "Check that git works")
+	r, err := j.open(ctx)
+	if err == nil && j.Remedy != rebuild {
+		plan.Diff, err = r.DiffIndex(ctx, j.w.File("index"))
+	}
+	return plan, errors.Join(err, j.canPin(), j.firstFix(slices.DeleteFunc(locksInTheWay(j.w), func(path string) bool { return path != j.w.File("index.lock") })))
+}
+
+func (indexRemedies) save(ctx context.Context, j job) (kept, error) {
+	r, err := j.open(ctx)
+	if err != nil {
+		return kept{}, err
+	}
+	saved := kept{Snapshot: true, Salvage: j.Remedy == rebuild}
+	if j.Remedy == reset {
+		saved.Notes = []string{"What was staged is saved: " + j.showCommand()}
+	}
+	return saved, r.Snapshot(ctx, j.locker, rescue.Reach{})
+}
+
+func (indexRemedies) act(ctx context.Context, j job) (finding.Result, error) {
+	r, err := j.open(ctx)
+	if err != nil {
+		return finding.Result{}, locks.Untouched(err)
+	}
+	var summary string
+	err = j.guard(ctx, r, rescue.Reach{}, func() (err error) {
+		switch j.Remedy {
+		case rebuild:
+			summary, err = "Rebuilt the index from HEAD; nothing is staged now", r.RebuildIndex(ctx, j.locker)
+		case resync:
+			summary, err = resyncIndex(ctx, r)
+		default:
+			summary = "Unstaged everything"
+			_, err = r.Git.Run(ctx, "read-tree", "--reset", "HEAD") // unlike git reset, it ends no cherry-pick
+		}
+		return err
+	})
+	if err != nil {
+		return finding.Result{}, err
+	}
+	result := finding.Result{Summary: summary}
+	answers, err := askGit(ctx, j.w)
+	if still, why := outOfStep(ctx, j.w, answers.staged); len(still) > 0 {
+		result.Shortfall = "the index is still out of step: " + why
+	}
+	return result, errors.Join(err, answers.damage)
+}
+
+func resyncIndex(ctx context.Context, r rescue.Repo) (string, error) {
+	answers, err := askGit(ctx, r.Worktree)
+	if err != nil {
+		return "", err
+	}
+	changes, _ := outOfStep(ctx, r.Worktree, answers.staged)
+	blobs := map[string]rescue.Blob{}
+	for _, change := range changes {
+		blobs[change.Path] = change.From
+	}
+	return "Staged " + text.Count(len(blobs), "path") + " as HEAD has them", r.SetIndexEntries(ctx, blobs)
+}

@@ -1,0 +1,248 @@
+package gitstate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/rescue"
+	"github.com/unjam-dev/unjam/internal/sys/git"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+type operationRemedies struct{}
+
+// operationCase is a stopped operation, with everything that a remedy's git could change.
+type operationCase struct {
+	leftover
+	repo     rescue.Repo
+	found    autostash
+	head     rescue.Head
+	start    rescue.OID
+	reach    rescue.Reach
+	unmerged []string
+}
+
+func examineOperation(ctx context.Context, j job) (c operationCase, err error) {
+	if c.leftover, err = leftoverOf(ctx, j); err != nil {
+		return c, err
+	}
+	if err := j.canRunGit(); err != nil || j.indexFixedFirst() {
+		return c, err
+	}
+	if c.repo, err = j.open(ctx); err != nil {
+		return c, err
+	}
+	if c.found, err = findAutostash(ctx, j, c.repo, c.leftover); err != nil {
+		return c, err
+	}
+	if c.head, err = c.repo.Head(ctx); err != nil {
+		return c, err
+	}
+	if revision := c.leftover.start(); revision != "" {
+		if c.start, err = c.repo.Resolve(ctx, revision+"^{commit}"); err != nil {
+			return c, err
+		}
+	}
+	entries, err := c.repo.Index(ctx)
+	if err != nil {
+		return c, err
+	}
+	c.unmerged = rescue.Unmerged(entries)
+	c.reach, err = c.reachOf(ctx, j.Remedy)
+	return c, err
+}
+
+func (c operationCase) reachOf(ctx context.Context, remedy finding.RemedyName) (rescue.Reach, error) {
+	var targets, picks []rescue.OID
+	var patched []string
+	if remedy != quit {
+		for _, edits := range c.found.candidates {
+			picks = append(picks, edits.ID)
+		}
+	}
+	if remedy == abort && c.start != "" {
+		targets = append(targets, c.start)
+	}
+	if remedy == goOn {
+		named, err := c.repo.NamedByState(ctx)
+		if err != nil {
+			return rescue.Reach{}, err
+		}
+		picks = append(picks, named...)
+		if slices.ContainsFunc(c.todo(), func(command string) bool { return strings.HasPrefix(command, "reset ") }) {
+			targets = named
+		}
+		patched = c.patchedPaths(ctx)
+	}
+	reach, err := c.repo.ReachOf(ctx, targets, picks, patched)
+	for line := range strings.Lines(c.branch() + "\n" + c.inside("update-refs")) {
+		if strings.HasPrefix(line, "refs/heads/") {
+			reach.Branches = append(reach.Branches, strings.TrimSpace(line))
+		}
+	}
+	return reach, err
+}
+
+// patchedPaths skips a patch that git cannot parse, since git will not apply it either.
+func (c operationCase) patchedPaths(ctx context.Context) []string {
+	var paths []string
+	for _, patch := range c.patches() {
+		records, _ := c.repo.Git.Records(ctx, "apply", "--numstat", "-z", patch)
+		for _, record := range records {
+			if fields := strings.SplitN(record, "\t", 3); len(fields) == 3 && fields[2] != "" {
+				paths = append(paths, fields[2])
+			}
+		}
+	}
+	return paths
+}
+
+func (operationRemedies) preview(ctx context.Context, j job) (finding.Plan, error) {
+	c, err := examineOperation(ctx, j)
+	if err != nil {
+		return finding.Plan{}, err
+	}
+	plan := finding.Plan{
+		Story: sentence(c.progress()) + " No git is running, but whoever began it may mean to finish it.",
+		Saves: append(c.found.saves(), "HEAD, the index, the "+string(c.verb)+"'s state, and every file that git could change, under refs/unjam/"),
+		Steps: []string{"Check again that no git is at work, and that nothing changed since it was saved", "Run git " + strings.Join(c.command(j.Remedy), " ")},
+	}
+	if j.indexFixedFirst() {
+		return plan, nil
+	}
+	if len(c.unmerged) > 0 {
+		plan.Story += " In conflict: " + text.Some(c.unmerged, 5) + "."
+	}
+	if doubt := c.found.doubt(); doubt != "" {
+		plan.Warnings = append(plan.Warnings, doubt)
+	}
+	plan = c.withEffects(ctx, plan, j.Remedy)
+	plan.Steps = append(plan.Steps, "Check on disk that the "+string(c.verb)+" has ended, and that git works")
+	if c.head.Commit != "" {
+		plan.Diff, err = c.repo.DiffFiles(ctx)
+	}
+	if len(c.found.candidates) > 0 {
+		stashed, _ := c.repo.DiffEdits(ctx, c.found.candidates[0]) // saving it will report damage
+		plan.Diff += "# Put away in the autostash:\n" + stashed
+	}
+	return plan, err
+}
+
+// withEffects says what the remedy's git would change.
+func (c operationCase) withEffects(ctx context.Context, plan finding.Plan, remedy finding.RemedyName) finding.Plan {
+	effect := func(format string, args ...any) { plan.Steps[len(plan.Steps)-1] += fmt.Sprintf(format, args...) }
+	warn := func(format string, args ...any) { plan.Warnings = append(plan.Warnings, fmt.Sprintf(format, args...)) }
+	if len(c.reach.Untracked) > 0 {
+		warn("Git may overwrite the untracked or ignored %s, or stop because of it. It is saved first.", text.Some(c.reach.Untracked, 5))
+	}
+	switch remedy {
+	case goOn:
+		effect(", which commits what is staged, taking each message as it is, and runs the repository's hooks")
+		if todo := c.todo(); len(todo) > 0 {
+			effect("; then: %s", text.Some(todo, 8))
+		}
+		if len(c.unmerged) > 0 {
+			warn("Git will stop again until %s is resolved and staged. Do that in a shell first.", text.Some(c.unmerged, 5))
+		}
+	case abort:
+		if c.start != "" && c.start != c.head.Commit {
+			effect(", which moves HEAD from %s back to %s", c.head.Commit.Short(), c.start.Short())
+		}
+		if c.found.expected {
+			effect("; the edits in the autostash come back, unstaged")
+		}
+		if len(c.reach.Dirty) > 0 && c.verb != bisect {
+			warn("Git may discard the uncommitted changes to %s. They are saved first.", text.Some(c.reach.Dirty, 5))
+		}
+		if tip, _ := c.repo.Resolve(ctx, c.branch()); c.branch() != "" && tip != c.start {
+			warn("%s has moved since the rebase began, and git will move it back. Its tip, %s, is saved first.", c.branch(), tip.Short())
+		}
+	default:
+		effect(", which changes no file, and leaves HEAD %s", c.head)
+		if c.found.expected {
+			effect("; the autostash goes to git stash list")
+		}
+		if left := max(len(c.todo()), len(c.patches())); left > 0 {
+			warn("The %s that remain will not be applied.", text.Count(left, "step"))
+		}
+	}
+	return plan
+}
+
+func (operationRemedies) save(ctx context.Context, j job) (kept, error) {
+	c, err := examineOperation(ctx, j)
+	if err != nil {
+		return kept{}, err
+	}
+	saved, err := c.found.pin(ctx, j, c.repo)
+	if err != nil {
+		return saved, err
+	}
+	saved.Snapshot, saved.Notes = true, append(saved.Notes, "Everything as it was is saved: "+j.showCommand())
+	return saved, c.repo.Snapshot(ctx, j.locker, c.reach)
+}
+
+func (operationRemedies) act(ctx context.Context, j job) (finding.Result, error) {
+	c, err := examineOperation(ctx, j)
+	if err != nil {
+		return finding.Result{}, locks.Untouched(err)
+	}
+	var said string
+	var gitErr error
+	err = j.guard(ctx, c.repo, c.reach, func() error {
+		said, gitErr = c.repo.Git.AsConfigured().With(j.locker.ReflogAction()).Say(ctx, c.command(j.Remedy)...)
+		if _, exited := errors.AsType[*git.Error](gitErr); exited {
+			return nil // what is on disk decides, below
+		}
+		return gitErr
+	})
+	if err != nil {
+		return finding.Result{}, err
+	}
+	return c.verify(ctx, j.Remedy, said)
+}
+
+// verify judges by the disk: git exits 0 when it drops an autostash, and 1 when it merely stops again.
+func (c operationCase) verify(ctx context.Context, remedy finding.RemedyName, said string) (finding.Result, error) {
+	refs, err := stateRefsOf(ctx, c.w)
+	if err != nil {
+		return finding.Result{}, err
+	}
+	head, err := c.repo.Head(ctx)
+	if err != nil {
+		return finding.Result{}, err
+	}
+	entries, err := c.repo.Index(ctx)
+	if err != nil {
+		return finding.Result{}, err
+	}
+	ran := "git " + strings.Join(c.command(remedy), " ")
+	var result finding.Result
+	if said != "" {
+		result.Notes = []string{"Git said: " + said}
+	}
+	unmerged := rescue.Unmerged(entries)
+	switch {
+	case slices.ContainsFunc(leftoversOf(c.w, refs), func(l leftover) bool { return l.verb == c.verb }):
+		why := "git's own words are above"
+		if len(unmerged) > 0 && remedy == goOn {
+			why = "resolve and stage " + text.Some(unmerged, 5) + ", then continue again"
+		}
+		result.Summary, result.Shortfall = "Ran "+ran, fmt.Sprintf("the %s is still stopped: %s", c.verb, why)
+	case remedy == abort && c.start != "" && head.Commit != c.start:
+		result.Summary = fmt.Sprintf("Ended the %s", c.verb)
+		result.Shortfall = fmt.Sprintf("git did not go back to %s, and HEAD is %s", c.start.Short(), head)
+	case remedy != quit && len(unmerged) > 0:
+		result.Summary = fmt.Sprintf("Ended the %s; HEAD is %s", c.verb, head)
+		result.Shortfall = "the autostash came back with conflicts in " + text.Some(unmerged, 5)
+	default:
+		done := map[finding.RemedyName]string{goOn: "Finished", abort: "Aborted", quit: "Quit"}[remedy]
+		result.Summary = fmt.Sprintf("%s the %s; HEAD is %s", done, c.verb, head)
+	}
+	return result, nil
+}

@@ -1,0 +1,121 @@
+package gitstate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/journal"
+	"github.com/unjam-dev/unjam/internal/rescue"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+const (
+	branch finding.RemedyName = "branch"
+	prune  finding.RemedyName = "prune"
+)
+
+// workPins are the pins that can hold someone's work, the likeliest to be wanted first.
+var workPins = []string{rescue.PinFiles, rescue.PinAutostash, rescue.PinLock, rescue.PinIndex, rescue.PinSalvage, rescue.PinHead}
+
+// SavedWork lists what fixes have saved in a repository, newest first. Each has the id of its journal entry as its subject.
+func SavedWork(ctx context.Context, repo gitrepo.Repository) ([]finding.Finding, error) {
+	if !safefile.Exists(gitrepo.Own(repo.Common)) {
+		return nil, nil
+	}
+	return savedIn(ctx, repo.Main(), "")
+}
+
+// savedIn lists the saved work of one entry, or of all for "".
+func savedIn(ctx context.Context, w gitrepo.Worktree, only string) ([]finding.Finding, error) {
+	r, err := rescue.Open(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	lockers, err := r.Lockers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var all []finding.Finding
+	for entry, pins := range lockers {
+		if only == "" || entry == only {
+			all = append(all, describeSaved(ctx, w, entry, pins))
+		}
+	}
+	slices.SortFunc(all, func(a, b finding.Finding) int { return b.Since.Compare(a.Since) })
+	return all, nil
+}
+
+func describeSaved(ctx context.Context, w gitrepo.Worktree, entry string, pins map[string]rescue.OID) finding.Finding {
+	locker := rescue.Locker{Common: w.Common, Entry: entry}
+	e, err := journal.OfRepository(w.Common).Read(entry)
+	if err == nil {
+		if origin, err := worktreeOf(finding.Finding{Kind: finding.SavedWork, Repository: w.Common, Worktree: e.Finding.Worktree}); err == nil {
+			w = origin
+		}
+	}
+	f := newFinding(finding.SavedWork, w, locker.Dir(), "saved work")
+	f.Subject, f.Verdict, f.Evidence = entry, finding.Parked, []string{"its journal entry cannot be read"}
+	if err == nil {
+		f.Since, f.Holder.Name = e.At, e.By.Person()
+		f.Evidence = []string{fmt.Sprintf("saved before %s of the %s", e.Remedy, e.Finding.Title)}
+	}
+	f.Details["pins"] = strings.Join(slices.Sorted(maps.Keys(pins)), " ")
+	if r, err := rescue.Open(ctx, w); err == nil && len(pins) > 0 {
+		f = withWaysBack(ctx, f, r, pins)
+	}
+	f.Remedies = append(f.Remedies, finding.Remedy{Name: prune, Summary: "delete it for good"})
+	return f
+}
+
+// withWaysBack offers to restore an autostash where that overwrites nothing, and a branch in any case.
+func withWaysBack(ctx context.Context, f finding.Finding, r rescue.Repo, pins map[string]rescue.OID) finding.Finding {
+	var fit rescue.Fit
+	stashes, _ := stashesAmong(ctx, r, slices.DeleteFunc([]rescue.OID{pins[rescue.PinAutostash]}, func(oid rescue.OID) bool { return oid == "" }))
+	if len(stashes) == 1 {
+		var err error
+		if fit, err = r.FitOf(ctx, stashes[0]); err != nil {
+			fit.Obstacle = err.Error()
+		}
+		switch {
+		case fit.Present:
+			f.Evidence = append(f.Evidence, "the edits are in the files")
+		case fit.Obstacle != "":
+			f.Evidence = append(f.Evidence, "the edits cannot simply go back: "+fit.Obstacle)
+		default:
+			f.Remedies = append(f.Remedies, finding.Remedy{Name: restore, Summary: "put the edits back in the files and the index", Recommended: true})
+		}
+	}
+	f.Remedies = append(f.Remedies, finding.Remedy{Name: branch, Summary: "put the saved work on a new branch", Recommended: fit.Obstacle != "" && !fit.Present})
+	return f
+}
+
+// offerEdits makes restoring an entry's autostash the next step, unless it is back or an operation still holds it.
+func offerEdits(ctx context.Context, w gitrepo.Worktree, entry string, result finding.Result) finding.Result {
+	refs, _ := stateRefsOf(ctx, w)
+	if slices.ContainsFunc(leftoversOf(w, refs), func(l leftover) bool { _, holds := l.autostashPointer(); return holds }) {
+		return result
+	}
+	saved, _ := savedIn(ctx, w, entry) // only an offer: unjam saved lists it too
+	for _, f := range saved {
+		result.Notes = append(result.Notes, sentences(f.Evidence[1:])...)
+		if _, ok := f.Recommended(); ok {
+			result.Next = &f
+		}
+	}
+	return result
+}
+
+func sentences(evidence []string) []string {
+	var all []string
+	for _, line := range evidence {
+		all = append(all, sentence(line))
+	}
+	return all
+}
+
+func sentence(line string) string { return strings.ToUpper(line[:1]) + line[1:] + "." }

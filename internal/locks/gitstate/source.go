@@ -1,0 +1,153 @@
+// Package gitstate finds and remedies what can leave a git repository stuck: lock files, orphaned
+// autostashes, stopped operations, a damaged index, and missing or locked worktrees.
+package gitstate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+// Source is git as a lock system.
+type Source struct {
+	answers sync.Map // git directory to gitAnswers, so that a console starts no git while nothing changes
+}
+
+// New returns the source.
+func New() *Source { return &Source{} }
+
+// Kinds implements locks.Source.
+func (*Source) Kinds() []finding.Kind {
+	return []finding.Kind{finding.GitLock, finding.GitOrphan, finding.GitOperation, finding.GitIndex, finding.GitWorktree, finding.SavedWork}
+}
+
+// Marks implements locks.Source. A search finds repositories by itself.
+func (*Source) Marks(string) bool { return false }
+
+// sighting is something seen on disk. It becomes a finding once the running gits are known.
+type sighting struct {
+	path  string // must still be there after the look at the processes
+	judge func(*gitrepo.Watch) (finding.Finding, bool)
+}
+
+// Scan implements locks.Source.
+func (s *Source) Scan(ctx context.Context, look locks.Look) ([]finding.Finding, error) {
+	var worktrees []gitrepo.Worktree
+	for _, repo := range look.Repositories {
+		worktrees = append(worktrees, repo.Worktrees...)
+	}
+	return s.scan(ctx, worktrees, look.Checkouts)
+}
+
+// scan reads the files first and the processes second. The other way round, a git that started in
+// between would leave state that seems to be nobody's.
+func (s *Source) scan(ctx context.Context, worktrees, checkouts []gitrepo.Worktree) ([]finding.Finding, error) {
+	seen, errs := make([][]sighting, len(worktrees)), make([]error, len(worktrees))
+	var group errgroup.Group
+	group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for i, w := range worktrees {
+		group.Go(func() error {
+			seen[i], errs[i] = s.sight(ctx, w, checkouts)
+			return nil
+		})
+	}
+	_ = group.Wait()
+
+	var found []finding.Finding
+	watch := gitrepo.NewWatch()
+	for _, one := range slices.Concat(seen...) {
+		if f, ok := one.judge(watch); ok && safefile.Exists(one.path) {
+			found = append(found, f)
+		}
+	}
+	return found, errors.Join(errs...)
+}
+
+func (s *Source) sight(ctx context.Context, w gitrepo.Worktree, checkouts []gitrepo.Worktree) ([]sighting, error) {
+	seen, err := sightLocks(w)
+	seen = append(seen, sightWorktree(w, checkouts)...)
+	if w.Missing || !headReadable(w) {
+		return seen, err
+	}
+	answers, askErr := s.ask(ctx, w)
+	leftovers := leftoversOf(w, answers.stateRefs)
+	for _, left := range leftovers {
+		seen = append(seen, left.sight(ctx))
+	}
+	if err := errors.Join(err, askErr); err != nil {
+		return seen, err
+	}
+	return append(seen, sightIndex(ctx, w, answers)...), nil
+}
+
+// Recheck implements locks.Source.
+func (*Source) Recheck(ctx context.Context, f finding.Finding) (finding.Finding, error) {
+	w, err := worktreeOf(f)
+	if err != nil {
+		return finding.Finding{}, err
+	}
+	if f.Kind == finding.SavedWork {
+		saved, err := savedIn(ctx, w, f.Subject)
+		return locks.Pick(f.ID, saved, err)
+	}
+	var checkouts []gitrepo.Worktree
+	if moved, err := gitrepo.At(f.Details[movedTo]); err == nil && f.Details[movedTo] != "" {
+		checkouts = append(checkouts, moved)
+	}
+	found, err := New().scan(ctx, []gitrepo.Worktree{w}, checkouts)
+	return locks.Pick(f.ID, found, err)
+}
+
+// worktreeOf finds a finding's worktree again, always within the finding's repository.
+func worktreeOf(f finding.Finding) (gitrepo.Worktree, error) {
+	if _, err := os.Stat(f.Repository); err != nil {
+		return gitrepo.Worktree{}, fmt.Errorf("the repository cannot be read: %w", err)
+	}
+	mainTop := ""
+	if at, err := gitrepo.At(f.Worktree); err == nil && at.GitDir == f.Repository {
+		mainTop = at.Top
+	}
+	repo, err := gitrepo.Open(f.Repository, mainTop)
+	if err != nil {
+		return gitrepo.Worktree{}, err
+	}
+	for _, w := range slices.Backward(repo.Worktrees) {
+		if f.Kind == finding.SavedWork && w.Linked() && (w.Missing || w.Top != f.Worktree) {
+			continue
+		}
+		if f.Kind == finding.SavedWork || place.Within(w.GitDir, f.Path) {
+			return w, nil
+		}
+	}
+	return gitrepo.Worktree{}, fmt.Errorf("%s is not in %s", f.Path, f.Repository)
+}
+
+// newFinding fills in what all of git's findings share.
+func newFinding(kind finding.Kind, w gitrepo.Worktree, path, title string, acquisition ...string) finding.Finding {
+	f := finding.Finding{
+		ID: finding.NewID(kind, path, acquisition...), Kind: kind, Subject: path, Title: title, Path: path,
+		Worktree: w.Top, Repository: w.Common, Details: map[string]string{},
+	}
+	if w.Top == "" {
+		f.Worktree = w.GitDir
+	}
+	if info, err := os.Lstat(path); err == nil {
+		f.Since = info.ModTime()
+	}
+	if !w.Missing && place.IsKnowledgeBase(w.Top) {
+		f.KnowledgeBase = w.Top
+	}
+	return f
+}

@@ -1,0 +1,62 @@
+package gitstate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+)
+
+// judge gives f its verdict from who is at work: live, unknown, or else whenAbandoned.
+// Having the file open proves a holder, but not having it open proves nothing: git closes a
+// lock and keeps it while an editor or a hook runs.
+func judge(f finding.Finding, w gitrepo.Worktree, watch *gitrepo.Watch, shared bool, whenAbandoned finding.Verdict) finding.Finding {
+	where := "this worktree"
+	if shared {
+		where = "this repository"
+	}
+	activity := watch.On(w, f.Path, shared)
+	if len(activity.Working) > 0 {
+		var evidence []string
+		for _, g := range activity.Working {
+			evidence = append(evidence, fmt.Sprintf("%s is at work in %s", g, where))
+		}
+		return held(f, activity.Working[0].Command(), activity.Processes(), evidence)
+	}
+	nobody := "no git is at work in " + where
+	elsewhere := watch.Procs.Elsewhere(w.GitDir)
+	boot, bootErr := watch.Procs.Boot()
+	switch {
+	case elsewhere != "":
+		return doubted(f, elsewhere+"; look for a git there", "on this side, "+nobody)
+	case bootErr == nil && f.Since.Before(boot):
+		f.Evidence = append(f.Evidence, nobody, "it dates from before this host started, at "+boot.UTC().Format(time.RFC3339))
+	case len(activity.Doubts) > 0:
+		return doubted(f, activity.Doubts...)
+	default:
+		f.Evidence = append(f.Evidence, nobody)
+	}
+	f.Verdict = whenAbandoned
+	return f
+}
+
+// held makes f live. What a running git holds is never cleared, so it has no remedy of its own.
+func held(f finding.Finding, name string, holders []proc.Process, evidence []string) finding.Finding {
+	f.Verdict, f.Remedies, f.Processes = finding.Live, nil, locks.Running(holders)
+	f.Holder = finding.Holder{Name: name, PID: holders[0].PID, Host: proc.Host()}
+	f.Evidence = evidence
+	return f
+}
+
+// doubted makes f unknown: nothing is recommended, and whatever clears it needs force.
+func doubted(f finding.Finding, reasons ...string) finding.Finding {
+	f.Verdict, f.Evidence, f.Remedies = finding.Unknown, slices.Concat(reasons, f.Evidence), slices.Clone(f.Remedies)
+	for i, remedy := range f.Remedies {
+		f.Remedies[i].Recommended, f.Remedies[i].NeedsForce = false, remedy.Name != pin
+	}
+	return f
+}

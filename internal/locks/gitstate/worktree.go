@@ -1,0 +1,243 @@
+package gitstate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/rescue"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+const (
+	unlock finding.RemedyName = "unlock"
+	repair finding.RemedyName = "repair"
+	remove finding.RemedyName = "remove"
+
+	movedTo = "moved_to" // the detail that names where a worktree is now
+
+	linkLimit   = 64 << 10
+	reflogLimit = 64 << 20
+)
+
+func sightWorktree(w gitrepo.Worktree, checkouts []gitrepo.Worktree) []sighting {
+	var f finding.Finding
+	switch found := whereIs(w, checkouts); {
+	case w.Missing && found != "":
+		f = newFinding(finding.GitWorktree, w, w.GitDir, "moved worktree", w.Top, "moved")
+		f.Details[movedTo] = found
+		f.Evidence = []string{"it is at " + found + ", but it and its repository no longer point to each other"}
+		f.Remedies = []finding.Remedy{{Name: repair, Summary: "tie it to its repository again"}}
+	case w.Linked() && w.Has("locked"):
+		f = newFinding(finding.GitWorktree, w, w.File("locked"), "locked worktree", safefile.IdentityAt(w.File("locked")))
+		f.Details["reason"] = w.Line("locked")
+		f.Evidence = []string{"it was locked against removal: " + cmp.Or(w.Line("locked"), "no reason given"), "that blocks no work in it"}
+		f.Remedies = []finding.Remedy{{Name: unlock, Summary: "let git move, remove or prune it again"}}
+		if w.Missing {
+			f.Evidence[1] = "its directory is not there now"
+		}
+	case w.Missing:
+		f = newFinding(finding.GitWorktree, w, w.GitDir, "missing worktree", w.Top, safefile.IdentityAt(w.GitDir))
+		f.Evidence = []string{
+			"its checkout is not there: deleted, unmounted, or moved out of the places searched",
+			"only its git directory protects its HEAD and what is staged, and git gc will prune that",
+		}
+		f.Remedies = []finding.Remedy{{Name: remove, Summary: "pin its HEAD, reflog and index, then have git forget it"}}
+	case !headReadable(w):
+		return []sighting{sightBrokenHead(w)}
+	default:
+		return nil
+	}
+	f.Verdict = finding.Parked
+	// git worktree add and move pass through these states.
+	return []sighting{{f.Path, func(watch *gitrepo.Watch) (finding.Finding, bool) {
+		return f, !slices.ContainsFunc(watch.On(w, f.Path, true).Working, func(g gitrepo.Git) bool { return g.Verb == "worktree" })
+	}}}
+}
+
+// whereIs finds a missing worktree: moved, or in place but pointing to where its repository used to be.
+func whereIs(w gitrepo.Worktree, checkouts []gitrepo.Worktree) string {
+	if !w.Missing {
+		return ""
+	}
+	for _, checkout := range checkouts {
+		if checkout.GitDir == w.GitDir && checkout.Top != "" && checkout.Top != w.Top {
+			return checkout.Top
+		}
+	}
+	if _, err := gitrepo.At(w.Top); errors.Is(err, gitrepo.ErrDeadLink) {
+		return w.Top
+	}
+	return ""
+}
+
+func sightBrokenHead(w gitrepo.Worktree) sighting {
+	f := newFinding(finding.GitWorktree, w, w.File("HEAD"), "unreadable HEAD", safefile.IdentityAt(w.File("HEAD")))
+	f.Verdict = finding.Unknown
+	f.Evidence = []string{
+		"HEAD names neither a branch nor a commit, so git does not take this for a repository, and may use an enclosing one",
+		"the end of " + w.File("logs/HEAD") + ` shows the last branch; write "ref: refs/heads/BRANCH" to HEAD`,
+	}
+	if _, _, err := safefile.Read(w.File("HEAD"), linkLimit); err != nil {
+		f.Evidence = []string{err.Error()}
+	}
+	return sighting{w.GitDir, func(*gitrepo.Watch) (finding.Finding, bool) { return f, true }}
+}
+
+// link is one of the two files that tie a worktree to its repository.
+type link struct {
+	Path    []byte    `json:"path"`
+	Content []byte    `json:"content"`
+	ModTime time.Time `json:"time"`
+}
+
+type worktreeRemedies struct{}
+
+// mainRepo opens the repository itself, since git cannot work in a worktree that is not there.
+func (j job) mainRepo(ctx context.Context) (rescue.Repo, error) {
+	repo, err := gitrepo.Open(j.w.Common, "")
+	if err != nil {
+		return rescue.Repo{}, err
+	}
+	return rescue.Open(ctx, repo.Main())
+}
+
+func (worktreeRemedies) preview(ctx context.Context, j job) (finding.Plan, error) {
+	switch j.Remedy {
+	case unlock:
+		return finding.Plan{
+			Story:    "Someone ran git worktree lock, so that git would not prune this worktree while its disk is away. It blocks no work.",
+			Saves:    []string{"the lock file with its reason, so that undo can put it back"},
+			Steps:    []string{"Set the lock file aside"},
+			Warnings: []string{"Whenever the worktree is absent, git gc may then prune its HEAD and index."},
+		}, nil
+	case repair:
+		return finding.Plan{
+			Story: "The worktree or its repository was moved without telling git. Until they point to each other again, git gc may prune the worktree's HEAD and index.",
+			Saves: []string{"both pointers as they are"},
+			Steps: []string{"Run git worktree repair on " + j.Finding.Details[movedTo], "Check that each points to the other, and that git works"},
+		}, nil
+	}
+	plan := finding.Plan{
+		Story:    "The worktree's directory is gone. Its git directory is all that still points to its HEAD, its reflog and what was staged.",
+		Saves:    []string{"its HEAD, reflog, index and any autostash, under refs/unjam/", "its git directory, so that undo can put it back"},
+		Steps:    []string{"Pin everything that it points to", "Set its git directory aside; other missing worktrees are left alone"},
+		Warnings: []string{"If it was only moved, add its new location with --at instead, and repair it."},
+	}
+	if r, err := rescue.Open(ctx, j.w); err == nil {
+		plan.Diff, _ = r.DiffIndex(ctx, j.w.File("index")) // a courtesy: save reports what cannot be read
+	}
+	return plan, j.canPin()
+}
+
+func (worktreeRemedies) save(ctx context.Context, j job) (kept, error) {
+	if j.Remedy == repair {
+		var saved kept
+		for _, path := range []string{j.w.File("gitdir"), filepath.Join(j.Finding.Details[movedTo], ".git")} {
+			content, info, err := safefile.Read(path, linkLimit)
+			if err != nil {
+				return saved, err
+			}
+			saved.Links = append(saved.Links, link{[]byte(path), content, info.ModTime()})
+		}
+		return saved, nil
+	}
+	saved := kept{Asides: []aside{{[]byte(j.Finding.Path), safefile.IdentityAt(j.Finding.Path)}}}
+	if j.Remedy == unlock {
+		return saved, nil
+	}
+	saved.Notes = []string{"What it pointed to is saved: " + j.showCommand()}
+	saved.Salvage = errors.Is(rescue.VerifyIndex(j.w.File("index")), rescue.ErrDamagedIndex)
+	return saved, pinMissing(ctx, j)
+}
+
+// pinMissing pins all that a missing worktree's git directory keeps from gc.
+func pinMissing(ctx context.Context, j job) error {
+	r, err := rescue.Open(ctx, j.w)
+	if err != nil && headReadable(j.w) && j.w.Has("commondir") {
+		return err
+	}
+	var head rescue.OID
+	var held []rescue.OID
+	if err == nil {
+		listed, err := r.Git.Run(ctx, "rev-list", "--no-walk", "--ignore-missing", "--glob=refs/worktree/*", "--glob=refs/bisect/*", "HEAD", "--")
+		if err != nil {
+			return err
+		}
+		reflog, _ := r.Git.Run(ctx, "rev-list", "--walk-reflogs", "HEAD", "--") // there may be none
+		held = rescue.OIDsIn(listed + "\n" + reflog)
+		if head, err = r.Resolve(ctx, "HEAD"); err != nil {
+			return err
+		}
+		if err := pinLeftovers(ctx, j, r); err != nil {
+			return err
+		}
+	} else if r, err = j.mainRepo(ctx); err != nil { // git worktree add was killed before it had written everything
+		return err
+	}
+	reflog, _, _ := safefile.Read(j.w.File("logs/HEAD"), reflogLimit)
+	if _, err := r.PinAll(ctx, j.locker, rescue.PinReflog, "the commits that the worktree had been on", append(held, rescue.OIDsIn(string(reflog))...)); err != nil {
+		return err
+	}
+	for name, file := range map[string]string{rescue.PinIndex: "index", rescue.PinLock: "index.lock"} {
+		if rescue.VerifyIndex(j.w.File(file)) == nil {
+			err = errors.Join(err, r.PinIndex(ctx, j.locker, name, j.w.File(file), head))
+		}
+	}
+	return err
+}
+
+func pinLeftovers(ctx context.Context, j job, r rescue.Repo) error {
+	refs, err := stateRefsOf(ctx, j.w)
+	if err != nil {
+		return err
+	}
+	var all autostash
+	for _, left := range leftoversOf(j.w, refs) {
+		found, err := findAutostash(ctx, j, r, left)
+		if err != nil {
+			return err
+		}
+		all.candidates, all.scraps = append(all.candidates, found.candidates...), append(all.scraps, found.scraps...)
+	}
+	if _, err := all.pin(ctx, j, r); err != nil {
+		return err
+	}
+	return r.PinStateAndHead(ctx, j.locker)
+}
+
+func (worktreeRemedies) act(ctx context.Context, j job) (finding.Result, error) {
+	if j.Remedy != repair {
+		if err := j.setAside(); err != nil {
+			return finding.Result{}, err
+		}
+		return finding.Result{Summary: map[finding.RemedyName]string{unlock: "Unlocked ", remove: "Removed the record of "}[j.Remedy] + j.Finding.Worktree}, nil
+	}
+	r, err := j.mainRepo(ctx)
+	if err != nil {
+		return finding.Result{}, locks.Untouched(err)
+	}
+	moved := j.Finding.Details[movedTo]
+	said, _ := r.Git.Say(ctx, "worktree", "repair", moved) // it exits 1 for faults in other worktrees
+	if w, err := worktreeOf(j.Finding); err != nil || w.Missing || w.Top != moved {
+		return finding.Result{}, fmt.Errorf("git worktree repair did not tie them together: %s", said)
+	}
+	return finding.Result{Summary: "Tied " + moved + " to its repository again"}, nil
+}
+
+// putBack rewrites a link as it was.
+func (l link) putBack() error {
+	path := string(l.Path)
+	if err := safefile.Write(path, l.Content, safefile.PermIn(filepath.Dir(path))); err != nil {
+		return err
+	}
+	return os.Chtimes(path, time.Time{}, l.ModTime)
+}

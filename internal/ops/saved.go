@@ -1,0 +1,33 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks/gitstate"
+	"github.com/unjam-dev/unjam/internal/place"
+)
+
+// SavedWork lists, newest first, what fixes have saved in the sites' repositories. Each is a finding
+// whose subject is the fix's journal entry, and whose remedies restore, branch or prune it.
+func (o *Ops) SavedWork(ctx context.Context, sites []*place.Site) ([]finding.Finding, []finding.Problem) {
+	all, seen := []finding.Finding{}, map[string]bool{}
+	var unread []finding.Problem
+	for _, site := range sites {
+		for _, repo := range site.Repositories {
+			if seen[repo.Common] {
+				continue
+			}
+			seen[repo.Common] = true
+			saved, err := gitstate.SavedWork(ctx, repo)
+			unread = append(unread, problems(repo.Main().Dir(), err)...)
+			for _, f := range saved {
+				f.Place = f.Worktree
+				all = append(all, f)
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b finding.Finding) int { return b.Since.Compare(a.Since) })
+	return all, unread
+}
