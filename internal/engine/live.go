@@ -188,7 +188,9 @@ func (l *liveRun) ending(result optimize.Result) ledger.Operation {
 	return op
 }
 
-func publishedCommit(attempt int, nonce string) string { return fmt.Sprintf("attempt.%d.%s", attempt, nonce) }
+func publishedCommit(attempt int, nonce string) string {
+	return fmt.Sprintf("attempt.%d.%s", attempt, nonce)
+}
 
 // conclude records a run's end and, in the same write, accepts the run that continues it.
 func (e *Engine) conclude(live *liveRun, result optimize.Result) {

@@ -53,7 +53,9 @@ func Dial(ctx context.Context, root string) (*Client, Lock, error) {
 	if err != nil {
 		return nil, lock, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, lock.Socket, UIDOf(info)) }
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return dialSocket(ctx, lock.Socket, UIDOf(info))
+	}
 	conn, err := dial(ctx, "", "")
 	if err != nil {
 		return nil, lock, fmt.Errorf("%w: %w", ErrUnreachable, err)
