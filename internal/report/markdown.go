@@ -1,0 +1,147 @@
+// Package report writes what unjam sees for other tools: Markdown for a ticket, and Prometheus text for a monitor.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/journal"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/ops"
+)
+
+// Period is how far back a report goes unless told otherwise.
+const Period = 24 * time.Hour
+
+// Incident is the state of some places, and what was done there lately.
+type Incident struct {
+	ops.Snapshot
+	At, Since time.Time
+	By        journal.Actor
+	Actions   []journal.Entry // oldest first
+	Unread    []finding.Problem
+}
+
+// Gather adds the journal to a snapshot.
+func Gather(o *ops.Ops, snapshot ops.Snapshot, since time.Time) Incident {
+	sites := snapshot.Survey().Sites()
+	entries, unread := o.Journal(sites)
+	entries = slices.DeleteFunc(ops.EntriesAt(entries, sites), func(e journal.Entry) bool {
+		return e.At.Before(since) && (e.Undo == nil || e.Undo.At.Before(since))
+	})
+	slices.Reverse(entries)
+	return Incident{Snapshot: snapshot, At: time.Now(), Since: since, By: journal.Me(), Actions: entries, Unread: append(snapshot.Problems(), unread...)}
+}
+
+type document struct{ strings.Builder }
+
+func (d *document) line(format string, args ...any) { fmt.Fprintf(d, format+"\n", args...) }
+
+func (d *document) heading(title string) { d.line("\n## %s\n", title) }
+
+func (d *document) facts(label string, facts ...string) {
+	for _, fact := range facts {
+		if fact != "" {
+			d.line("  - %s: %s", label, prose(fact))
+		}
+	}
+}
+
+func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
+// Markdown writes the incident. It leaves out diffs, and the notes and other details of locks.
+func Markdown(in Incident) string {
+	var d document
+	var places []string
+	for _, p := range in.Places {
+		places = append(places, code(p.Place.String()))
+	}
+	d.line("# unjam report\n")
+	d.line("Written %s by %s on %s, looking at %s.", stamp(in.At), code(in.By.String()), code(in.By.Host), strings.Join(places, ", "))
+	if len(in.Unread) > 0 {
+		d.heading("Could not be read")
+	}
+	for _, problem := range in.Unread {
+		d.line("- %s: %s", code(problem.Place), prose(problem.Message))
+	}
+	d.findings(in)
+	d.actions(in)
+	d.maintenance(in)
+	return d.String()
+}
+
+func (d *document) findings(in Incident) {
+	d.heading("Findings")
+	findings := in.Survey().Findings()
+	if len(findings) == 0 {
+		d.line("None.")
+	}
+	slices.SortStableFunc(findings, func(a, b finding.Finding) int { return cmp.Compare(b.Verdict.Harm(), a.Verdict.Harm()) })
+	for _, f := range findings {
+		d.line("- **%s** %s %s in %s, id %s", f.Verdict, f.Kind, code(f.Title), code(cmp.Or(f.Worktree, f.Place)), code(string(f.ID)))
+		for _, p := range in.Places {
+			if seen, old := p.Old[f.ID]; old {
+				d.facts("Old", "last seen "+stamp(seen))
+			}
+		}
+		if f.Holder.Name != "" {
+			d.line("  - Holder: %s", code(f.Holder.Name))
+		}
+		if !f.Since.IsZero() {
+			d.facts("Since", stamp(f.Since))
+		}
+		d.facts("Evidence", f.Evidence...)
+		if remedy, found := f.Recommended(); found {
+			d.line("  - Remedy: %s, with %s", prose(remedy.Summary), code(ops.Request{Finding: f}.Command()))
+		}
+	}
+}
+
+func (d *document) actions(in Incident) {
+	d.heading("Actions since " + stamp(in.Since))
+	if len(in.Actions) == 0 {
+		d.line("None.")
+	}
+	for _, e := range in.Actions {
+		remedy := string(e.Remedy)
+		if e.Forced {
+			remedy += " (forced)"
+		}
+		d.line("- %s, %s: **%s** %s in %s: %s", stamp(e.At), code(e.By.String()), prose(remedy), code(e.Finding.Title),
+			code(cmp.Or(e.Finding.Worktree, e.Finding.Place)), prose(string(e.State)))
+		d.facts("Evidence", e.Finding.Evidence...)
+		d.facts("Saved", e.Plan.Saves...)
+		d.facts("Result", e.Summary())
+		for _, check := range e.Result.Checks {
+			d.facts(map[bool]string{true: "Checked", false: "**Check failed**"}[check.OK], check.Name)
+		}
+		if e.Undo != nil {
+			d.facts("Undone", stamp(e.Undo.At)+" by "+e.Undo.By.String())
+		} else if ops.Undoable(e) == nil {
+			d.line("  - To reverse: %s", code(ops.UndoCommand(e)))
+		}
+	}
+}
+
+func (d *document) maintenance(in Incident) {
+	for _, root := range in.Roots {
+		d.heading("Maintenance of " + code(root.Place))
+		d.line("- Owner: %s", cmp.Or(root.Owner, ledger.OwnerUnknown))
+		d.facts("Problem", root.Problems...)
+		for _, run := range root.Runs {
+			if run.State.Terminal() && run.AcceptedAt.Before(in.Since) && run.FinishedAt.Before(in.Since) {
+				continue
+			}
+			d.line("- %s, %s: **%s** run %s on %s. %s", stamp(run.AcceptedAt), code(run.Principal), run.Reading, code(run.ID), code(run.Graph), prose(run.Explanation))
+			for _, table := range run.Tables {
+				if table.Outcome == ledger.TableFailed {
+					d.line("  - %s failed: %s", code(table.Key), prose(table.Detail))
+				}
+			}
+		}
+	}
+}
