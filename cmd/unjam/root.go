@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/unjam-dev/unjam/internal/about"
 	"github.com/unjam-dev/unjam/internal/exit"
 	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
@@ -20,15 +23,21 @@ them without losing work, and runs and watches Iceberg table maintenance.
 With no command it opens the console, or prints the status if stdout is no terminal.
 A place is a directory, a lock file or a store's URL. Places come from the arguments
 and --at, else from the config, else it is the current directory.`,
-		Args:              cobra.ArbitraryArgs,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.load() },
+		Args:          cobra.ArbitraryArgs,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// A mistake in the config must not break the help, or every new shell.
+			if words := strings.Fields(cmd.CommandPath()); len(words) > 1 && slices.Contains([]string{"help", "completion", cobra.ShellCompRequestCmd}, words[1]) {
+				return nil
+			}
+			return a.load()
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := refuseMistypedCommand(cmd, args); err != nil {
 				return err
 			}
-			return runStatus(cmd.Context(), a, args, statusFlags{})
+			return runConsole(cmd.Context(), a, args, false)
 		},
 	}
 	flags := root.PersistentFlags()
@@ -38,7 +47,10 @@ and --at, else from the config, else it is the current directory.`,
 	flags.BoolVar(&a.json, "json", false, "print one JSON value on stdout")
 	flags.DurationVar(&a.scanTimeout, "scan-timeout", time.Minute, "give up on a place that takes longer to read")
 	root.AddCommand(
-		newStatus(a),
+		newDemo(a),
+		newReport(a),
+		newMetrics(a),
+		watchable(a, newStatus(a), statusOf),
 		newShow(a),
 		newFix(a),
 		newJournal(a),
@@ -48,11 +60,12 @@ and --at, else from the config, else it is the current directory.`,
 		newInit(a),
 		newTables(a),
 		newOptimize(a),
-		newRuns(a),
+		watchable(a, newRuns(a), runsOf),
 		newCancel(a),
 		newSettle(a),
 		newStop(a),
 	)
+	about.Attach(root)
 	return root
 }
 

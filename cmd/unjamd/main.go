@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/unjam-dev/unjam/internal/about"
 	"github.com/unjam-dev/unjam/internal/exit"
-	"github.com/unjam-dev/unjam/internal/owner"
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
@@ -22,12 +22,12 @@ func main() {
 
 unjam starts one when it needs one. Run "unjamd serve" yourself to keep an owner
 up, to admit other users, or to serve over the network.`,
-		Version:          owner.Build(),
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 		PersistentPreRun: func(*cobra.Command, []string) { ran = true },
 	}
 	root.AddCommand(newServe(), newInit(), newInspect(), newSample())
+	about.Attach(root)
 	if err := root.ExecuteContext(context.Background()); err != nil {
 		if !ran {
 			err = exit.With(exit.Usage, err)

@@ -37,6 +37,9 @@ func Lay(columns []Column, width int) Grid {
 	return Grid{columns, widths}
 }
 
+// Width returns the cells that a column was given.
+func (g Grid) Width(column int) int { return g.widths[column] }
+
 // Row aligns one cell per column.
 func (g Grid) Row(cells ...Line) Line {
 	var row Line
@@ -93,4 +96,17 @@ func Rule(title, remark Line, width int) Line {
 	remark = padded(remark.Clip(width / 2))
 	title = padded(title.Clip(width - remark.Width() - 5))
 	return Concat(Dim.Text("─"), title, Dim.Repeat("─", width-2-title.Width()-remark.Width()), remark, Dim.Text("─"))
+}
+
+// Spark draws one cell per value, scaled from zero to the largest.
+func Spark(role Role, values []int64) Line {
+	levels, most := []rune("▁▂▃▄▅▆▇█"), int64(1)
+	for _, value := range values {
+		most = max(most, value)
+	}
+	cells := make([]rune, len(values))
+	for i, value := range values {
+		cells[i] = levels[max(0, value)*int64(len(levels)-1)/most]
+	}
+	return role.Text(string(cells))
 }

@@ -39,7 +39,8 @@ var (
 
 // plainGlyphs stands in for every glyph that the console draws. Each is one cell wide.
 var plainGlyphs = map[rune]byte{
-	'─': '-', '│': '|', '├': '|', '└': '`', '█': '#', '░': '.', '…': '~', '·': '-', '•': '*', '►': '>', '↑': '^', '↓': 'v',
+	'─': '-', '│': '|', '└': '`', '█': '#', '░': '.', '…': '~', '·': '-', '•': '*', '►': '>',
+	'▁': '_', '▂': '.', '▃': ':', '▄': '-', '▅': '=', '▆': '+', '▇': '*',
 }
 
 // Theme turns lines into what a terminal is sent.

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/ops"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// watchable gives a listing command --watch, which prints what pick makes of each snapshot that differs.
+func watchable[T any](a *app, cmd *cobra.Command, pick func(*cobra.Command, ops.Snapshot) T) *cobra.Command {
+	watch := cmd.Flags().Bool("watch", false, "keep looking, and print one line of JSON at the start and at each change")
+	for _, onceOnly := range []string{"check", "fail-on", "max-age", "history"} {
+		if cmd.Flags().Lookup(onceOnly) != nil {
+			cmd.MarkFlagsMutuallyExclusive("watch", onceOnly)
+		}
+	}
+	once := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*watch {
+			return once(cmd, args)
+		}
+		return printChanges(cmd.Context(), a, args, func(s ops.Snapshot) T { return pick(cmd, s) })
+	}
+	return cmd
+}
+
+func printChanges[T any](ctx context.Context, a *app, args []string, pick func(ops.Snapshot) T) error {
+	places, err := a.places(args)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	var printed []byte
+	for watcher := a.ops.Watch(ctx, places, a.config.Refresh); ; {
+		snapshot, going := watcher.Next(ctx)
+		if !going {
+			return nil
+		}
+		if printed == nil && snapshot.Pending > 0 {
+			continue
+		}
+		var line bytes.Buffer
+		if err := text.WriteJSON(&line, pick(snapshot), ""); err != nil {
+			return err
+		}
+		if !bytes.Equal(line.Bytes(), printed) {
+			printed = line.Bytes()
+			if _, err := os.Stdout.Write(printed); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+type watchedStatus struct {
+	statusJSON
+	// Old lists the findings whose place has failed since they were last seen.
+	Old []finding.ID `json:"old"`
+}
+
+func statusOf(cmd *cobra.Command, s ops.Snapshot) watchedStatus {
+	olderThan, _ := cmd.Flags().GetDuration("older-than")
+	survey := s.Survey()
+	status := watchedStatus{statusJSON{Errors: survey.Problems()}, []finding.ID{}}
+	status.Findings = slices.DeleteFunc(survey.Findings(), func(f finding.Finding) bool { return olderThan > 0 && time.Since(f.Since) < olderThan })
+	for _, f := range status.Findings {
+		if slices.ContainsFunc(s.Places, func(p ops.PlaceState) bool { return !p.Old[f.ID].IsZero() }) {
+			status.Old = append(status.Old, f.ID)
+		}
+	}
+	return status
+}
+
+func runsOf(_ *cobra.Command, s ops.Snapshot) runsJSON {
+	runs := runsJSON{Roots: []rootJSON{}, Errors: s.Problems()}
+	for _, root := range s.Roots {
+		if root.Failure == "" {
+			runs.Roots = append(runs.Roots, rootJSON{Root: root.Root})
+		}
+	}
+	return runs
+}

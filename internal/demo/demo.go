@@ -1,0 +1,121 @@
+// Package demo builds real incidents to try unjam on: it runs git, unjam and unjamd, and kills some of them.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unjam-dev/unjam/internal/ops"
+	"github.com/unjam-dev/unjam/internal/owner"
+)
+
+// The throttle is what makes a run last long enough to watch and to cancel.
+const config = `# The demo's own settings. To use them in another shell: unjam --config FILE
+places = ["srv"]
+
+[refresh]
+local = "1s"
+
+[optimize]
+max_gate_hold = "2m"
+max_bytes_per_second = "200KiB"
+`
+
+// Scene is a built demo, with its running processes.
+type Scene struct {
+	dir           string
+	temporary     bool
+	unjam, unjamd string
+	ops           *ops.Ops
+
+	mu      sync.Mutex
+	holders map[*holder]bool
+
+	stopMoving context.CancelFunc
+	moving     sync.WaitGroup
+}
+
+// Build makes the demo in dir, which must be new or empty, or with no dir in a temporary one.
+func Build(ctx context.Context, dir string) (*Scene, error) {
+	s := &Scene{temporary: dir == "", holders: map[*holder]bool{}, stopMoving: func() {}}
+	var err error
+	if _, err = exec.LookPath("git"); err != nil {
+		return nil, errors.New("the demo needs git; install it, or add it to PATH")
+	}
+	if s.unjam, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	if s.unjamd, err = owner.Program(); err != nil {
+		return nil, err
+	}
+	if s.dir, err = claim(dir); err != nil {
+		return nil, err
+	}
+	s.ops = ops.New(ops.Options{StateHome: s.StateHome()})
+
+	group, building := errgroup.WithContext(ctx)
+	group.Go(func() error { return os.WriteFile(s.Config(), []byte(config), 0o644) })
+	for _, part := range []func(*script){buildLake, buildShop, buildBilling, buildSearch, buildWiki} {
+		group.Go(func() error {
+			run := &script{Scene: s, ctx: building}
+			part(run)
+			return run.err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, errors.Join(fmt.Errorf("build the demo: %w", err), s.Close(context.WithoutCancel(ctx)))
+	}
+	return s, nil
+}
+
+func claim(dir string) (_ string, err error) {
+	if dir == "" {
+		dir, err = os.MkdirTemp("", "unjam-demo-")
+	} else if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		err = fmt.Errorf("%s is not empty; name a new directory, or none for a temporary one", dir)
+	}
+	if err != nil {
+		return "", err
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Join(dir, "srv"), 0o755); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+// Config returns the path of the demo's config file.
+func (s *Scene) Config() string { return filepath.Join(s.dir, "config.toml") }
+
+// StateHome returns the directory for the demo's journal.
+func (s *Scene) StateHome() string { return filepath.Join(s.dir, "state") }
+
+func (s *Scene) path(parts ...string) string {
+	return filepath.Join(append([]string{s.dir, "srv"}, parts...)...)
+}
+
+// Close ends every process of the demo, and removes its directory if that is temporary.
+func (s *Scene) Close(ctx context.Context) error {
+	s.stopMoving()
+	s.moving.Wait()
+	for h := range s.holders {
+		h.finish()
+	}
+	var err error
+	if _, missing := os.Stat(s.path("lake", "unjam.toml")); missing == nil {
+		_, err = s.ops.Stop(ctx, s.path("lake"))
+	}
+	if s.temporary && err == nil {
+		err = os.RemoveAll(s.dir)
+	}
+	return err
+}

@@ -1,0 +1,239 @@
+package tui
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/ops"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+	"github.com/unjam-dev/unjam/internal/tui/draw"
+	"github.com/unjam-dev/unjam/internal/tui/list"
+)
+
+const everyNamespace = "(all of them)"
+
+func (c *console) rootRefusal() string {
+	return unless(len(c.world.Roots) > 0, "there is no maintenance root here; unjam init makes one")
+}
+
+// target returns the root and the namespace that the selection belongs to, if any.
+func (c *console) target() (root, graph string) {
+	switch it := c.selected().(type) {
+	case runItem:
+		return it.root.Place, it.Graph
+	case tableItem:
+		return it.root, it.graph
+	case rootItem:
+		return it.Place, ""
+	}
+	return "", ""
+}
+
+// withRoot uses the selection's root, or the only one, or else asks.
+func (c *console) withRoot(use func(root string)) {
+	if root, _ := c.target(); root != "" {
+		use(root)
+		return
+	}
+	var options []option
+	for _, root := range c.world.Roots {
+		options = append(options, option{name: c.world.brief(root.Place), about: root.Place, run: func() { use(root.Place) }})
+	}
+	if len(options) == 1 {
+		options[0].run()
+		return
+	}
+	c.pick("Which root?", options)
+}
+
+func (c *console) optimize() {
+	root, graph := c.target()
+	var tables []string
+	for _, it := range c.view.rows.MarkedItems() {
+		table, isTable := it.(tableItem)
+		if !isTable {
+			continue
+		}
+		if tables != nil && (table.root != root || table.graph != graph) {
+			c.notices.refuse("A run covers one namespace. Mark tables of only one, or none to choose in the form.")
+			return
+		}
+		root, graph, tables = table.root, table.graph, append(tables, table.Key)
+	}
+	ask := func(root string) {
+		await(c, "Optimize "+root, func(ctx context.Context) ([]owner.Graph, error) {
+			graphs, err := c.ops.Graphs(ctx, root)
+			if err == nil && len(graphs) == 0 {
+				err = errors.New("its catalog has no namespaces; check the catalog and its name in unjam.toml")
+			}
+			return graphs, err
+		}, func(graphs []owner.Graph) { c.dialog = c.optimizeForm(root, graphs, graph, tables) })
+	}
+	if tables != nil {
+		ask(root)
+	} else {
+		c.withRoot(ask)
+	}
+}
+
+func (c *console) optimizeForm(root string, graphs []owner.Graph, graph string, tables []string) *form {
+	request := ops.OptimizeRequest{Root: root}
+	options := &request.Options
+	var names []string
+	for _, g := range graphs {
+		names = append(names, g.ID)
+	}
+	if len(names) > 1 {
+		names = append(names, everyNamespace)
+	}
+	preset := c.config.Optimize
+	f := &form{title: "Optimize " + root, questions: []*question{{
+		label: "Namespace", answers: names, chosen: max(0, slices.Index(names, graph)), about: "Its tables are compacted, and then published together.",
+		take: func(answer string) error {
+			if request.Graph, request.All = answer, answer == everyNamespace; request.All {
+				request.Graph = ""
+			}
+			return nil
+		},
+	}, {
+		label: "Tables", text: newField(strings.Join(tables, ", ")), blank: "all", about: "Names, with commas between them, in the order to rewrite them.",
+		take: func(answer string) (err error) {
+			options.Tables, err = pickTables(answer, graphs, request)
+			return err
+		},
+	}, {
+		label: "Time limit", text: newField(preset.MaxGateHold), blank: "the root's default", take: takeDuration(&options.MaxGateHoldMS),
+		about: "Such as 30s or 5m. Tables that are not done by then are deferred, and the rest are published.",
+	}, {
+		label: "Byte budget", text: newField(preset.RunSourceBytes), blank: "the root's default", take: takeSize(&options.RunSourceBytes),
+		about: "Such as 2GiB. No further table is begun once the run has read this much.",
+	}, {
+		label: "Bytes a second", text: newField(preset.MaxBytesPerSecond), blank: "the root's default", take: takeSize(&options.MaxBytesPerSecond),
+		about: "Such as 20MiB. It spares a busy disk or network.",
+	}, {
+		label: "Until done", answers: []string{"no", "yes"}, take: takeYes(&options.UntilDone),
+		about: "Chain further runs until every table has had its turn.",
+	}, {
+		label: "Verify", answers: []string{"no", "yes"}, take: takeYes(&options.Verify),
+		about: "Rows are always counted. This also compares a checksum of them before publishing.",
+	}}}
+	f.done = choice{"preview", func() { c.proposeRun(request, choice{"edit", func() { c.dialog = f }}) }}
+	return f
+}
+
+func pickTables(answer string, graphs []owner.Graph, request ops.OptimizeRequest) ([]string, error) {
+	if answer == "" {
+		return nil, nil
+	}
+	if request.All {
+		return nil, errors.New("to name tables, choose one namespace")
+	}
+	known := graphs[slices.IndexFunc(graphs, func(g owner.Graph) bool { return g.ID == request.Graph })].Tables
+	var tables []string
+	for name := range strings.SplitSeq(answer, ",") {
+		switch name = strings.TrimSpace(name); {
+		case slices.Contains(known, name):
+			tables = append(tables, name)
+		case name == "":
+		case text.Nearest(name, known) != "":
+			return nil, fmt.Errorf("%s has no table %q; did you mean %s?", request.Graph, name, text.Nearest(name, known))
+		default:
+			return nil, fmt.Errorf("%s has no table %q; it has %s", request.Graph, name, text.Some(known, 5))
+		}
+	}
+	return tables, nil
+}
+
+func takeYes(into *bool) func(string) error {
+	return func(answer string) error {
+		*into = answer == "yes"
+		return nil
+	}
+}
+
+func takeDuration(ms *int64) func(string) error {
+	return func(answer string) (err error) {
+		var d owner.Duration
+		if answer != "" {
+			err = d.UnmarshalText([]byte(answer))
+		}
+		*ms = d.Milliseconds()
+		return err
+	}
+}
+
+func takeSize(bytes *int64) func(string) error {
+	return func(answer string) error {
+		if *bytes = 0; answer == "" {
+			return nil
+		}
+		return (*owner.Size)(bytes).UnmarshalText([]byte(answer))
+	}
+}
+
+// proposeRun shows what a run would do, and asks.
+func (c *console) proposeRun(request ops.OptimizeRequest, decline choice) {
+	title := "Optimize " + strings.TrimSpace(request.Graph+" in "+request.Root)
+	start := func() {
+		perform(c, title, func(ctx context.Context) (ledger.Run, error) { return c.ops.Optimize(ctx, request) },
+			func(run ledger.Run) outcome {
+				return outcome{message: fmt.Sprintf("Started run %s on %s.", run.ID, run.Graph)}
+			},
+			func(run ledger.Run) { c.watchRun(request.Root, run.ID) })
+	}
+	await(c, title, func(ctx context.Context) ([]owner.Preview, error) { return c.ops.PreviewOptimize(ctx, request) }, func(previews []owner.Preview) {
+		c.dialog = &sheet{title: title, command: request.Command(), agree: choice{"start the run", start}, decline: decline, body: func(p *draw.Page) {
+			for _, preview := range previews {
+				p.Wrap(draw.Strong.Text(preview.Graph+": "), draw.Join(dot,
+					draw.Plain.Textf("%s (%s) would become about %s", text.Count(int(preview.FragmentsRemoved), "file"), size(preview.SourceBytes), number(preview.FragmentsAdded)),
+					tally(draw.Warn, preview.Counts.Deferred, "deferred"), tally(draw.Bad, preview.Counts.Failed, "unreadable")))
+			}
+			p.Wrap(draw.Plain.Text("New files are staged out of sight, checked, and then published. The old ones stay, in the tables' history. Until then a cancel changes nothing."))
+			drawCommand(p, request.Command())
+			for _, preview := range previews {
+				p.Heading("Planned for " + preview.Graph + ", within " + span(preview.TimeLimitMS))
+				drawTables(p, preview.Tables, true)
+			}
+		}}
+	})
+}
+
+// watchRun goes to a run's row, as soon as it has one.
+func (c *console) watchRun(root, id string) {
+	c.views.tables.rows.Unmark()
+	c.views.runs.rows.Filter(list.Query{})
+	c.views.runs.content.(*runList).awaited = runRowID(root, id)
+	c.show(c.views.runs)
+}
+
+// again asks for a run like this one, on its own namespace.
+func (r runItem) again(tables []string) ops.OptimizeRequest {
+	request := ops.OptimizeRequest{Root: r.root.Place, Graph: r.Graph, Options: r.Options}
+	request.Options.Tables, request.Options.StartAt, request.Options.ThenGraphs = tables, "", nil
+	return request
+}
+
+func (c *console) resume(run runItem) {
+	tables := slices.Clone(run.Options.Tables)
+	if run.State == ledger.Succeeded {
+		tables = slices.DeleteFunc(tables, func(key string) bool {
+			return slices.ContainsFunc(run.Tables, func(t ledger.TableStatus) bool {
+				return t.Key == key && !t.More && (t.Outcome == ledger.Optimized || t.Outcome == ledger.Unchanged)
+			})
+		})
+	}
+	c.proposeRun(run.again(tables), choice{})
+}
+
+func (c *console) retry(run runItem) {
+	if failed := run.FailedTables(); len(failed) > 0 {
+		c.proposeRun(run.again(failed), choice{})
+	} else {
+		c.notices.refuse("The record has no room for the names of the failed tables. Start a run on all of them.")
+	}
+}

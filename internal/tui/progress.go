@@ -1,0 +1,169 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/tui/draw"
+)
+
+func (r runItem) detail(c *console, p *draw.Page) {
+	if r.root.Failure != "" {
+		p.Wrap(draw.Warn.Text("Old: last read " + age(r.root.At) + " ago. " + sentence(r.root.Failure)))
+	}
+	if r.Live != nil {
+		drawLimits(p, *r.Live)
+	}
+	if r.Live == nil || r.Cancellation != nil || r.State == ledger.Publishing {
+		p.Item(draw.Concat(readingRoles[r.Reading].Text(string(r.Reading)), draw.Plain.Text(": ")), draw.Plain.Text(r.Explanation))
+	}
+	if r.Settleable() {
+		p.Wrap(c.keys.hint("settle", "settles it."))
+	}
+	p.Gap()
+	drawTables(p, r.Tables, r.State == ledger.Succeeded || r.active())
+	if hidden := r.Counts.Optimized + r.Counts.Unchanged + r.Counts.Deferred + r.Counts.Failed + r.Counts.Skipped - len(r.Tables); hidden > 0 {
+		p.Wrap(draw.Dim.Textf("The record counts %d more tables without listing them.", hidden))
+	}
+	p.Gap()
+	p.Field("Started", moment(r.AcceptedAt)+", by "+r.Principal)
+	if !r.FinishedAt.IsZero() {
+		p.Field("Took", span(r.FinishedAt.Sub(r.AcceptedAt).Milliseconds()))
+	}
+	if r.SourceBytes > 0 {
+		p.Field("Rewrote", size(r.SourceBytes)+" as "+size(r.WrittenBytes))
+	}
+	p.Field("Root", r.root.Place+", owner "+rootItem{r.root}.owner())
+	for _, problem := range r.root.Problems {
+		p.Field("Problem", problem)
+	}
+}
+
+// drawLimits shows the run's work, and its time and bytes against their limits.
+func drawLimits(p *draw.Page, live ledger.Live) {
+	meter := func(label string, role draw.Role, used, limit int64, words string) {
+		p.Line(draw.Dim.Text(label).Fit(7), draw.Bar(role, used, limit, min(30, p.Width/5)), draw.Plain.Text("  "+words))
+	}
+	nearLimit := func(used, limit int64) draw.Role {
+		if used >= limit/10*9 {
+			return draw.Warn
+		}
+		return draw.Dim
+	}
+	work := fmt.Sprintf("%s of %s", size(live.BytesDone), size(live.BytesPlanned))
+	if rate, left := pace(live.BytesDone, live.BytesPlanned, live.ElapsedMS); rate != "" {
+		work += ", " + rate + ", " + left + " left"
+	}
+	meter("Work", draw.Accent, live.BytesDone, live.BytesPlanned, work)
+	elapsed, bytes := span(live.ElapsedMS)+", no limit", size(live.BytesSpent)+", no budget"
+	if live.TimeLimitMS > 0 {
+		elapsed = span(live.ElapsedMS) + " of the " + span(live.TimeLimitMS) + " limit"
+	}
+	if live.ByteBudget > 0 {
+		bytes = size(live.BytesSpent) + " of the " + size(live.ByteBudget) + " budget"
+	}
+	if live.MaxBytesPerSecond > 0 {
+		bytes += ", at most " + size(live.MaxBytesPerSecond) + "/s"
+	}
+	meter("Time", nearLimit(live.ElapsedMS, live.TimeLimitMS), live.ElapsedMS, live.TimeLimitMS, elapsed)
+	meter("Bytes", nearLimit(live.BytesSpent, live.ByteBudget), live.BytesSpent, live.ByteBudget, bytes)
+}
+
+// pace returns the mean rate so far and the time left at that rate, once there is enough to go on.
+func pace(done, total, elapsedMS int64) (rate, left string) {
+	if done <= 0 || elapsedMS < 500 {
+		return "", ""
+	}
+	perMS := float64(done) / float64(elapsedMS)
+	return size(int64(perMS*1000)) + "/s", span(int64(float64(max(0, total-done)) / perMS))
+}
+
+// drawTables gives each table a line. Where not all fit, those at work or in trouble come first.
+func drawTables(p *draw.Page, tables []ledger.TableStatus, counted bool) {
+	if len(tables) == 0 {
+		return
+	}
+	if p.Room == 0 && len(tables) > 40 || p.Room > 0 && len(p.Lines)+1+len(tables) >= p.Room {
+		tables = slices.SortedStableFunc(slices.Values(tables), func(a, b ledger.TableStatus) int { return cmp.Compare(urgency(b), urgency(a)) })
+	}
+	name := draw.Column{Title: "TABLE", Width: 9}
+	for _, table := range tables {
+		name.Width = min(max(name.Width, draw.Plain.Text(table.Key).Width()), p.Width/4)
+	}
+	live := draw.Lay([]draw.Column{
+		name, {Title: "PHASE", Width: 10}, {Title: "PROGRESS", Width: 6, Share: 1}, {Title: "FILES", Width: 9, Right: true},
+		{Title: "RATE", Width: 10, Right: true, From: 62}, {Title: "LEFT", Width: 6, Right: true},
+	}, p.Width)
+	ended := draw.Lay([]draw.Column{name, {Title: "OUTCOME", Width: 10}, {Title: "FILES", Width: 20, Share: 1}}, p.Width)
+	if tables[0].TableProgress != nil {
+		p.Line(live.Header())
+	} else {
+		p.Line(ended.Header())
+	}
+	for _, table := range tables {
+		switch {
+		case p.Full():
+			return
+		case table.TableProgress != nil && (table.Outcome == "" || table.Outcome == ledger.Optimized):
+			p.Line(live.Row(liveCells(table, live.Width(2))...))
+		default:
+			outcome, words := outcomeOf(table, counted)
+			p.Item(draw.Concat(ended.Row(draw.Plain.Text(table.Key), outcome), draw.Space(2)), words)
+		}
+	}
+}
+
+func urgency(table ledger.TableStatus) int {
+	if table.Outcome == "" && table.TableProgress != nil {
+		if table.Phase == ledger.PhaseWaiting || table.Phase == ledger.PhasePlanned {
+			return 2
+		}
+		return 5
+	}
+	return map[ledger.Outcome]int{ledger.TableFailed: 4, ledger.Optimized: 1, ledger.Deferred: 3}[table.Outcome]
+}
+
+func liveCells(table ledger.TableStatus, barWidth int) []draw.Line {
+	phase, bar := draw.Dim, draw.Good
+	var rate, left, files string
+	if table.Phase == ledger.PhaseRewriting {
+		phase, bar = draw.Accent, draw.Accent
+		rate, left = pace(table.BytesDone, table.BytesTotal, table.ElapsedMS)
+	}
+	if table.FilesTotal > 0 {
+		files = fmt.Sprintf("%d/%d", table.FilesDone, table.FilesTotal)
+	}
+	return []draw.Line{
+		draw.Plain.Text(table.Key), phase.Text(string(table.Phase)), draw.Bar(bar, table.BytesDone, table.BytesTotal, barWidth),
+		draw.Plain.Text(files), draw.Dim.Text(rate), draw.Dim.Text(left),
+	}
+}
+
+// outcomeOf never calls a table optimized unless its run's work counts.
+func outcomeOf(table ledger.TableStatus, counted bool) (outcome, words draw.Line) {
+	switch table.Outcome {
+	case ledger.Optimized:
+		before := max(table.FragmentsBefore, table.FragmentsRemoved)
+		words := fmt.Sprintf("%s to %s", number(before), number(before-table.FragmentsRemoved+table.FragmentsAdded))
+		if !counted {
+			return draw.Dim.Text("staged"), draw.Dim.Text(words + " if published")
+		}
+		extra := size(table.SourceBytes)
+		if table.DurationMS > 0 {
+			extra += " in " + span(table.DurationMS)
+		}
+		if table.More {
+			extra += "; more is left"
+		}
+		return draw.Good.Text(string(table.Outcome)), draw.Concat(draw.Plain.Text(words), draw.Dim.Text(", "+extra))
+	case ledger.TableFailed:
+		return draw.Bad.Text(string(table.Outcome)), draw.Plain.Text(table.Detail)
+	case ledger.Deferred:
+		reason := strings.NewReplacer("gate_hold", "time", "_", " ").Replace(string(table.Reason))
+		return draw.Warn.Text(string(table.Outcome)), draw.Join(draw.Plain.Text(": "), draw.Plain.Text(reason), draw.Plain.Text(table.Detail))
+	}
+	return draw.Dim.Text(string(table.Outcome)), draw.Dim.Text(table.Detail)
+}

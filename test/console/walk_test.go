@@ -1,0 +1,71 @@
+package console_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+	"github.com/unjam-dev/unjam/internal/testkit"
+	"github.com/unjam-dev/unjam/internal/testkit/terminal"
+)
+
+// walkOrphan takes seven keys, and waits for each to be offered on the screen.
+func walkOrphan(term *terminal.Terminal, edit string) {
+	term.Shows("f walk").Press("f")
+	term.Shows("What happened", "autostash", "enter see what is at risk").Press("enter")
+	term.Shows("At risk", edit, "enter keep it safe").Press("enter")
+	term.Shows("step 3 of 6", "Press y to pin").Press("y")
+	term.Shows("step 4 of 6", "done: Pinned", "Press y to clear").Press("y")
+	term.Shows("step 5 of 6", "Press y to restore").Press("y")
+	term.Shows("step 6 of 6", "Restored the edits", "Checks ok", "enter close").Lacks("FAILED").Press("enter").Lacks("step 6")
+}
+
+func TestAnOrphanedRebaseIsWalkedInSevenKeys(t *testing.T) {
+	onEachScreen(t, func(t *testing.T, s setting) {
+		s.orphanedRebase("billing")
+		term := s.open()
+		walkOrphan(term, "+"+atRisk)
+		term.Shows("All is well")
+		if got := s.git("billing", "diff"); !strings.Contains(got, "+"+atRisk) || safefile.Exists(s.path("billing", ".git", "rebase-merge")) {
+			t.Fatalf("the edits are not back, or the rebase is not gone:\n%s", got)
+		}
+	})
+}
+
+func TestEditsThatWereLeftSavedCanBeRestoredLater(t *testing.T) {
+	onEachScreen(t, func(t *testing.T, s setting) {
+		s.orphanedRebase("billing")
+		term := s.open().Shows("f walk").Press("f").Shows("step 1").Press("enter", "enter").Shows("Press y to pin").Press("y")
+		term.Shows("Press y to clear").Press("enter", "n").Shows("1 stuck")
+		if !safefile.Exists(s.path("billing", ".git", "rebase-merge")) {
+			t.Fatal("it was cleared without consent")
+		}
+		term.Press("m").Shows("Choose a remedy", "enter review clear").Press("enter").Shows("Press y to clear").Press("y")
+		term.Shows("n leave it saved").Press("n").Shows("The edits stay saved").Press("enter")
+		term.Press("6").Shows("f restore").Press("f").Shows("Press y to restore").Press("G").Shows("+" + atRisk).Press("y")
+		testkit.Eventually(t, "the edits", func() bool { return strings.Contains(testkit.Read(t, s.path("billing", "notes.txt")), atRisk) })
+	})
+}
+
+func TestAStoppedRebaseOffersAChoiceAndAShell(t *testing.T) {
+	onEachScreen(t, func(t *testing.T, s setting) {
+		s.stoppedRebase("search")
+		term := s.with("PS1=prompt>").open().Shows("1 parked", "! shell").Press("!").Shows("Exit it to return", "prompt>")
+		term.Press("ctrl+c").Matches(`(?s)prompt>.*prompt>`).Type("echo in $(basename $PWD)\r").Shows("in search").Type("exit\r").Shows("1 parked")
+
+		term.Press("f").Shows("What happened").Press("enter").Shows("At risk").Press("enter").Shows("Choose a remedy", "continue", "abort", "quit")
+		term.Press("down").Shows("enter review abort", "Steps").Press("enter").Shows("Press y to abort").Press("y").Shows("Aborted", "Checks ok")
+		if got := s.git("search", "status", "--short", "--branch"); got != "## topic\n" {
+			t.Fatalf("git status: %s", got)
+		}
+	})
+}
+
+func TestUnderRootTheShellIsTheOwners(t *testing.T) {
+	t.Parallel()
+	s := newSetting(t)
+	s.stoppedRebase("search")
+	testkit.GiveAway(t, s.path("search"))
+	s.open().Shows("! shell").Press("!").Shows("Exit it to return").Type("echo uid $(id -u)\r").Shows(fmt.Sprint("uid ", testkit.Nobody)).Type("exit\r").Shows("1 parked")
+}
