@@ -31,3 +31,5 @@ vet:
 
 lint: tools
 	$(TOOLS)/bin/golangci-lint run
+
+include packaging/packaging.mk
