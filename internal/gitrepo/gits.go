@@ -97,11 +97,12 @@ func mayWrite(p proc.Process, verb string, rest []string, children []proc.Proces
 	case slices.Contains(writers, verb):
 		return true
 	}
-	// An alias leaves the work to a child git, which is judged by itself; a listing may sit in its pager.
+	// An alias leaves the work to a child git, which is judged by itself; a listing may sit in its
+	// pager, with its output either still piped there or closed.
 	output, _ := os.Readlink(p.Link("fd/1"))
 	return !slices.ContainsFunc(children, func(child proc.Process) bool {
 		input, _ := os.Readlink(child.Link("fd/0"))
-		return child.Name == "git" || (strings.HasPrefix(output, "pipe:") && input == output)
+		return child.Name == "git" || (strings.HasPrefix(input, "pipe:") && (output == input || output == ""))
 	})
 }
 

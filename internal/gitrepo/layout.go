@@ -162,6 +162,15 @@ func linked(common, gitDir string) Worktree {
 	return w
 }
 
+// LinkedFrom reports whether dotGit is a .git file that points to w, or was cut off before it could.
+func (w Worktree) LinkedFrom(dotGit string) bool {
+	if info, err := os.Lstat(dotGit); w.Top == "" || err != nil || info.Size() == 0 {
+		return w.Top != "" && err == nil
+	}
+	target, err := pointer(filepath.Dir(dotGit), ".git", "gitdir: ")
+	return err == nil && target == w.GitDir
+}
+
 // Submodules returns the git directories that w keeps for its submodules, checked out or not.
 func (w Worktree) Submodules() []string {
 	var found []string

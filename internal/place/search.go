@@ -29,7 +29,7 @@ type Searcher struct {
 
 // Search finds what p holds. It fails only if p itself cannot be read.
 func (s Searcher) Search(ctx context.Context, p Place) (*Site, error) {
-	site := &Site{Place: p, Dir: p.Path}
+	site := &Site{Place: p, Dir: p.Path, broken: map[string]error{}}
 	if p.URL != nil {
 		return site, nil
 	}
@@ -53,7 +53,7 @@ func (s Searcher) Search(ctx context.Context, p Place) (*Site, error) {
 	if len(walk.denied) > 0 {
 		walk.errs = append(walk.errs, fmt.Errorf("not allowed to search %s; run as their owner or root, or list them under ignore in the config", text.Some(walk.denied, 3)))
 	}
-	site.Unsearched = errors.Join(walk.errs...)
+	site.searchErr = errors.Join(walk.errs...)
 	return site.Current(), nil
 }
 
@@ -113,8 +113,10 @@ func (w *walk) checkout(dir string) {
 	if err == nil && !slices.Contains(w.site.Checkouts[:min(1, len(w.site.Checkouts))], found) {
 		w.site.Checkouts = append(w.site.Checkouts, found)
 	}
-	if !errors.Is(err, gitrepo.ErrNotRepository) {
+	if errors.Is(err, fs.ErrPermission) {
 		w.note(filepath.Join(dir, ".git"), err)
+	} else if err != nil && !errors.Is(err, gitrepo.ErrNotRepository) {
+		w.site.broken[dir] = err
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/unjam-dev/unjam/internal/gitrepo"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
 
 // Site is what a place holds. For a URL it holds nothing but the place.
@@ -26,12 +27,18 @@ type Site struct {
 	Only string
 	// Unsearched holds the reasons why parts of the place could not be searched.
 	Unsearched error
+
+	searchErr error
+	// broken are the directories whose .git leads nowhere. One that a repository lists is that repository's finding.
+	broken map[string]error
 }
 
 // Current returns the site with each repository's worktrees and submodules read again.
 // That is far cheaper than searching the place anew.
 func (s *Site) Current() *Site {
 	current := *s
+	current.Unsearched = s.searchErr
+	broken := maps.Clone(s.broken)
 	mainTops := map[string]string{}
 	var pending []string
 	for _, w := range s.Checkouts {
@@ -51,6 +58,14 @@ func (s *Site) Current() *Site {
 		opened[common] = repo
 		for _, w := range repo.Worktrees {
 			pending = append(pending, w.Submodules()...)
+			if w.Linked() {
+				delete(broken, w.Top)
+			}
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(broken)) {
+		if safefile.Exists(filepath.Join(dir, ".git")) {
+			current.Unsearched = errors.Join(current.Unsearched, broken[dir])
 		}
 	}
 	current.Repositories = nil

@@ -222,7 +222,7 @@ func (r Repo) Restore(ctx context.Context, e Edits) (note string, err error) {
 		return "", ErrMoved
 	}
 	checkout := r.Git.AsConfigured()
-	_, _ = checkout.Run(ctx, "update-index", "-q", "--refresh") // exits 1 if other files are modified
+	r.Refresh(ctx)
 	if _, err := checkout.Run(ctx, "read-tree", "-m", "-u", string(fit.head), string(fit.tree)); err != nil {
 		return "", err
 	}

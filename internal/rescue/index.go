@@ -92,6 +92,26 @@ func (r Repo) SetIndexEntries(ctx context.Context, blobs map[string]Blob) error 
 	return err
 }
 
+// Refresh updates the file times in the index. Plumbing, and git's own aborts, take a file
+// with a new time for a modified one. It changes no entry, so its failure is left for them to report.
+func (r Repo) Refresh(ctx context.Context) {
+	_, _ = r.Git.AsConfigured().Run(ctx, "update-index", "-q", "--unmerged", "--refresh")
+}
+
+// StageReworked stages the files that were edited again after they were staged.
+// Git refuses to abort a merge or a pick over those, which a snapshot has made safe to do.
+func (r Repo) StageReworked(ctx context.Context) error {
+	staged, err := r.Git.Inert().Records(ctx, "diff-index", "--cached", "-z", "--name-only", "--no-renames", "--diff-filter=AMT", "HEAD", "--")
+	if err != nil {
+		return err
+	}
+	modified, err := r.Git.Records(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules", "--diff-filter=MT")
+	if reworked := common(staged, modified); err == nil && len(reworked) > 0 {
+		_, err = r.Git.AsConfigured().Reading(strings.NewReader(strings.Join(reworked, "\x00"))).Run(ctx, "update-index", "-z", "--stdin")
+	}
+	return err
+}
+
 // ErrDamagedIndex wraps the reason why an index file is not whole.
 var ErrDamagedIndex = errors.New("damaged")
 

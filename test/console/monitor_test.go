@@ -122,7 +122,9 @@ func TestWatchingRunsAndReportingOnThem(t *testing.T) {
 		t.Fatalf("the first line is %+v", first)
 	}
 	s.Unjam("optimize", root, "wiki").Exits(0)
-	until(func(w watched) bool { return len(w.Roots[0].Runs) == 1 && w.Roots[0].Runs[0].Reading == ledger.ReadingDone })
+	until(func(w watched) bool {
+		return len(w.Roots[0].Runs) == 1 && w.Roots[0].Runs[0].Reading == ledger.ReadingDone
+	})
 	s.Unjam("fix", "--stale", "--yes").Exits(0)
 
 	report := s.In("/").Unjam("report", "everything").Exits(0).Says("**stuck** git-orphan", "Evidence: ", "**reclaim** `notes.txt`", "unjam undo", "**done** run")

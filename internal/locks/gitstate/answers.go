@@ -106,7 +106,12 @@ func headReadable(w gitrepo.Worktree) bool {
 		return strings.HasPrefix(target, "refs/")
 	}
 	head := w.Line("HEAD")
-	return strings.HasPrefix(head, "ref:") || isOID(head)
+	return strings.HasPrefix(head, "ref:") || (isOID(head) && strings.Trim(head, "0") != "")
+}
+
+// halfMade reports a worktree whose git worktree add was killed before it had a HEAD.
+func halfMade(w gitrepo.Worktree) bool {
+	return w.Linked() && !w.Has("index") && (!headReadable(w) || w.Line("commondir") == "")
 }
 
 func isOID(line string) bool {

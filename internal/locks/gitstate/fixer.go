@@ -196,16 +196,15 @@ func (j job) salvage(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	kind := "blob"
+	objects := slices.Concat(dangling["blob"], dangling["tree"])
 	if j.w.Relative(j.Finding.Path) == reftableLock {
-		kind = "commit"
+		objects = dangling["commit"]
 	}
-	n, err := r.PinAll(ctx, j.locker, rescue.PinSalvage, "what nothing else refers to", dangling[kind])
+	n, err := r.PinAll(ctx, j.locker, rescue.PinSalvage, "what nothing else refers to", objects)
 	if n == 0 || err != nil {
 		return nil, err
 	}
-	return []string{fmt.Sprintf("Pinned %s that nothing else refers to, and that may have been only there: %s",
-		text.Count(n, map[string]string{"blob": "file version", "commit": "commit"}[kind]), j.showCommand())}, nil
+	return []string{fmt.Sprintf("Pinned %s that nothing else refers to, in case it was their only pointer: %s", text.Count(n, "object"), j.showCommand())}, nil
 }
 
 func (j job) showCommand() string {

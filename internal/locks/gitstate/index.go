@@ -64,22 +64,28 @@ func outOfStep(ctx context.Context, w gitrepo.Worktree, staged []rescue.Change) 
 		files, err := r.OnDisk([]string{c.Path})
 		return err == nil && files[c.Path].ID == c.From.ID
 	}
-	if !slices.ContainsFunc(staged, func(c rescue.Change) bool { return !asInHead(c) }) {
+	dropped = slices.DeleteFunc(dropped, func(c rescue.Change) bool { return !asInHead(c) })
+	unignored := withoutIgnored(ctx, r, dropped)
+	if len(unignored) == len(dropped) && !slices.ContainsFunc(staged, func(c rescue.Change) bool { return !asInHead(c) }) {
 		if _, err := r.Git.Run(ctx, "diff-index", "--cached", "--quiet", "HEAD^", "--"); err == nil {
 			return staged, "the index is a commit behind HEAD and the files, so the next commit would revert the last"
 		}
 	}
-	if dropped = slices.DeleteFunc(dropped, func(c rescue.Change) bool { return !asInHead(c) }); len(dropped) == 0 {
-		return nil, ""
+	return unignored, fmt.Sprintf("the next commit would delete %s, still on disk just as in HEAD", text.Count(len(unignored), "file"))
+}
+
+// withoutIgnored drops the files that are now ignored: those were taken out of the index on purpose.
+func withoutIgnored(ctx context.Context, r rescue.Repo, changes []rescue.Change) []rescue.Change {
+	if len(changes) == 0 {
+		return nil
 	}
-	// A file that is now ignored was taken out of the index on purpose.
-	ignored, _ := r.Git.Reading(strings.NewReader("./"+strings.Join(rescue.PathsOf(dropped), "\x00./"))).Records(ctx, "check-ignore", "-z", "--stdin")
+	paths := strings.NewReader("./" + strings.Join(rescue.PathsOf(changes), "\x00./")) // ./ keeps a name from being read as magic
+	ignored, _ := r.Git.Reading(paths).Records(ctx, "check-ignore", "-z", "--stdin")   // it exits 1 if there are none
 	slices.Sort(ignored)
-	dropped = slices.DeleteFunc(dropped, func(c rescue.Change) bool {
+	return slices.DeleteFunc(slices.Clone(changes), func(c rescue.Change) bool {
 		_, isIgnored := slices.BinarySearch(ignored, "./"+c.Path)
 		return isIgnored
 	})
-	return dropped, fmt.Sprintf("the next commit would delete %s that are on disk just as HEAD has them", text.Count(len(dropped), "file"))
 }
 
 type indexRemedies struct{}

@@ -195,6 +195,12 @@ func (operationRemedies) act(ctx context.Context, j job) (finding.Result, error)
 	var said string
 	var gitErr error
 	err = j.guard(ctx, c.repo, c.reach, func() error {
+		c.repo.Refresh(ctx)
+		if j.Remedy == abort && c.verb != bisect {
+			if err := c.repo.StageReworked(ctx); err != nil {
+				return err
+			}
+		}
 		said, gitErr = c.repo.Git.AsConfigured().With(j.locker.ReflogAction()).Say(ctx, c.command(j.Remedy)...)
 		if _, exited := errors.AsType[*git.Error](gitErr); exited {
 			return nil // what is on disk decides, below

@@ -94,10 +94,10 @@ func withWaysBack(ctx context.Context, f finding.Finding, r rescue.Repo, pins ma
 	return f
 }
 
-// offerEdits makes restoring an entry's autostash the next step, unless it is back or an operation still holds it.
+// offerEdits makes restoring an entry's autostash the next step, unless it is back or an operation is still under way.
 func offerEdits(ctx context.Context, w gitrepo.Worktree, entry string, result finding.Result) finding.Result {
 	refs, _ := stateRefsOf(ctx, w)
-	if slices.ContainsFunc(leftoversOf(w, refs), func(l leftover) bool { _, holds := l.autostashPointer(); return holds }) {
+	if slices.ContainsFunc(leftoversOf(w, refs), func(l leftover) bool { return l.verb != bisect }) {
 		return result
 	}
 	saved, _ := savedIn(ctx, w, entry) // only an offer: unjam saved lists it too

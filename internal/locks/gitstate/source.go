@@ -78,7 +78,7 @@ func (s *Source) scan(ctx context.Context, worktrees, checkouts []gitrepo.Worktr
 func (s *Source) sight(ctx context.Context, w gitrepo.Worktree, checkouts []gitrepo.Worktree) ([]sighting, error) {
 	seen, err := sightLocks(w)
 	seen = append(seen, sightWorktree(w, checkouts)...)
-	if w.Missing || !headReadable(w) {
+	if w.Missing || halfMade(w) || !headReadable(w) {
 		return seen, err
 	}
 	answers, askErr := s.ask(ctx, w)

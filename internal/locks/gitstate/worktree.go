@@ -31,6 +31,10 @@ const (
 func sightWorktree(w gitrepo.Worktree, checkouts []gitrepo.Worktree) []sighting {
 	var f finding.Finding
 	switch found := whereIs(w, checkouts); {
+	case halfMade(w):
+		f = newFinding(finding.GitWorktree, w, w.GitDir, "half-made worktree", safefile.IdentityAt(w.GitDir))
+		f.Evidence = []string{"git worktree add was killed before it checked anything out; git gc and fetch may fail on it"}
+		f.Remedies = []finding.Remedy{{Name: remove, Summary: "have git forget it; its directory stays"}}
 	case w.Missing && found != "":
 		f = newFinding(finding.GitWorktree, w, w.GitDir, "moved worktree", w.Top, "moved")
 		f.Details[movedTo] = found
@@ -132,7 +136,9 @@ func (worktreeRemedies) preview(ctx context.Context, j job) (finding.Plan, error
 		Steps:    []string{"Pin everything that it points to", "Set its git directory aside; other missing worktrees are left alone"},
 		Warnings: []string{"If it was only moved, add its new location with --at instead, and repair it."},
 	}
-	if r, err := rescue.Open(ctx, j.w); err == nil {
+	if halfMade(j.w) {
+		plan.Story, plan.Warnings = sentence(j.Finding.Evidence[0]), nil
+	} else if r, err := rescue.Open(ctx, j.w); err == nil {
 		plan.Diff, _ = r.DiffIndex(ctx, j.w.File("index")) // a courtesy: save reports what cannot be read
 	}
 	return plan, j.canPin()
@@ -154,6 +160,9 @@ func (worktreeRemedies) save(ctx context.Context, j job) (kept, error) {
 	if j.Remedy == unlock {
 		return saved, nil
 	}
+	if dotGit := filepath.Join(j.w.Top, ".git"); halfMade(j.w) && j.w.LinkedFrom(dotGit) {
+		saved.Asides = append(saved.Asides, aside{[]byte(dotGit), safefile.IdentityAt(dotGit)})
+	}
 	saved.Notes = []string{"What it pointed to is saved: " + j.showCommand()}
 	saved.Salvage = errors.Is(rescue.VerifyIndex(j.w.File("index")), rescue.ErrDamagedIndex)
 	return saved, pinMissing(ctx, j)
@@ -161,13 +170,18 @@ func (worktreeRemedies) save(ctx context.Context, j job) (kept, error) {
 
 // pinMissing pins all that a missing worktree's git directory keeps from gc.
 func pinMissing(ctx context.Context, j job) error {
-	r, err := rescue.Open(ctx, j.w)
-	if err != nil && headReadable(j.w) && j.w.Has("commondir") {
+	usable := headReadable(j.w) && !halfMade(j.w)
+	open := j.mainRepo
+	if usable {
+		open = j.open
+	}
+	r, err := open(ctx)
+	if err != nil {
 		return err
 	}
 	var head rescue.OID
 	var held []rescue.OID
-	if err == nil {
+	if usable {
 		listed, err := r.Git.Run(ctx, "rev-list", "--no-walk", "--ignore-missing", "--glob=refs/worktree/*", "--glob=refs/bisect/*", "HEAD", "--")
 		if err != nil {
 			return err
@@ -180,8 +194,6 @@ func pinMissing(ctx context.Context, j job) error {
 		if err := pinLeftovers(ctx, j, r); err != nil {
 			return err
 		}
-	} else if r, err = j.mainRepo(ctx); err != nil { // git worktree add was killed before it had written everything
-		return err
 	}
 	reflog, _, _ := safefile.Read(j.w.File("logs/HEAD"), reflogLimit)
 	if _, err := r.PinAll(ctx, j.locker, rescue.PinReflog, "the commits that the worktree had been on", append(held, rescue.OIDsIn(string(reflog))...)); err != nil {
