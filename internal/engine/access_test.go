@@ -1,0 +1,130 @@
+package engine_test
+
+import (
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/unjam-dev/unjam/internal/engine"
+	"github.com/unjam-dev/unjam/internal/engine/enginetest"
+	"github.com/unjam-dev/unjam/internal/engine/policy"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/testkit"
+)
+
+func cedar(t *testing.T, policies string) *policy.Policy {
+	path := filepath.Join(t.TempDir(), "policy.cedar")
+	testkit.Write(t, path, policies)
+	loaded, err := policy.Load(path)
+	testkit.Check(t, err)
+	return loaded
+}
+
+const cronOnG = `permit(principal == Omnigraph::Actor::"cron", action, resource == Omnigraph::Graph::"g");
+permit(principal == Omnigraph::Actor::"janitor", action == Omnigraph::Action::"reclaim", resource);`
+
+func TestEveryEntryPointAsksThePolicyBeforeAnyEffect(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.setup.Policy = cedar(t, cronOnG) })
+	reached, release := r.hold(enginetest.Rewrite, "a")
+	defer release()
+	id, ctx := r.submit(ledger.Options{}), t.Context()
+	<-reached
+	writes := r.faults.Writes()
+	for name, code := range map[string]owner.Code{"": owner.CodeForbidden, "janitor": owner.CodeForbidden, "stranger": owner.CodeNotFound} {
+		actor := policy.Actor{Name: name}
+		_, submit := r.Submit(ctx, actor, "g", owner.Submission{ID: ulid.Make().String()})
+		_, lookup := r.Lookup(ctx, actor, "g", id)
+		_, cancel := r.Cancel(ctx, actor, "g", id)
+		_, settle := r.Settle(ctx, actor, "g", id, true)
+		_, tables := r.Tables(ctx, actor, "g")
+		_, preview := r.Preview(ctx, actor, "g", ledger.Options{})
+		for _, err := range []error{submit, lookup, cancel, settle, tables, preview, r.Watch(ctx, actor, "g", id, nil)} {
+			refused(t, err, code, `"`+name+`" may not maintain g`)
+		}
+		graphs, _ := r.Graphs(ctx, actor)
+		if root, _ := r.Runs(ctx, actor, "here"); len(graphs)+len(root.Runs) != 0 {
+			t.Errorf("%q sees %v and %v", name, graphs, root.Runs)
+		}
+	}
+	r.lake.Append("h", 1, "x")
+	_, err := r.Submit(ctx, policy.Actor{Name: "cron"}, "g", owner.Submission{ID: id, Options: ledger.Options{ThenGraphs: []string{"h"}}})
+	refused(t, err, owner.CodeNotFound, "may not maintain h")
+	if r.faults.Writes() != writes {
+		t.Error("a denied request wrote something")
+	}
+}
+
+func TestAReloadCancelsOnlyARunThatItAffects(t *testing.T) {
+	slower := owner.Limits{GateHold: owner.Duration{Duration: time.Hour}}
+	for name, c := range map[string]struct {
+		change func(*testing.T, *engine.Setup)
+		state  ledger.State
+	}{
+		"no change":              {func(*testing.T, *engine.Setup) {}, ledger.Succeeded},
+		"another graph's limits": {func(_ *testing.T, s *engine.Setup) { s.Settings.Namespace = map[string]owner.Limits{"h": slower} }, ledger.Succeeded},
+		"another graph removed":  {func(_ *testing.T, s *engine.Setup) { s.Settings.Namespaces = []string{"g"} }, ledger.Succeeded},
+		"a wider policy":         {func(t *testing.T, s *engine.Setup) { s.Policy = cedar(t, "permit(principal, action, resource);") }, ledger.Succeeded},
+		"its limits":             {func(_ *testing.T, s *engine.Setup) { s.Settings.Limits = slower }, ledger.Cancelled},
+		"its graph removed":      {func(_ *testing.T, s *engine.Setup) { s.Settings.Namespaces = []string{"h"} }, ledger.Cancelled},
+		"its grant removed":      {func(_ *testing.T, s *engine.Setup) { s.Policy = nil }, ledger.Cancelled},
+		"another catalog":        {func(_ *testing.T, s *engine.Setup) { s.Lake = enginetest.NewLake() }, ledger.Cancelled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, func(r *rig) { r.setup.Policy = cedar(t, cronOnG) })
+			reached, release := r.hold(enginetest.Rewrite, "a")
+			id := ulid.Make().String()
+			_, err := r.Submit(t.Context(), policy.Actor{Name: "cron"}, "g", owner.Submission{ID: id})
+			testkit.Check(t, err)
+			<-reached
+			c.change(t, &r.setup)
+			r.Reload(r.setup)
+			release()
+			if run := r.await(id); run.State != c.state || c.state == ledger.Cancelled && run.Cancellation.By != "reload" {
+				t.Errorf("%+v", run)
+			}
+		})
+	}
+}
+
+func TestSubmitsConflictDuringAReloadAndAnAddedGraphIsServedAfterIt(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.setup.Settings.Namespaces = []string{"g"} })
+	r.lake.Append("h", 2, "x")
+	_, err := r.trySubmit("h", ulid.Make().String(), ledger.Options{})
+	refused(t, err, owner.CodeNotFound, "no namespace")
+
+	reached, release := r.hold(enginetest.Commit, "")
+	r.submit(ledger.Options{})
+	<-reached
+	r.setup.Settings.Namespaces = []string{"h"}
+	reloaded := make(chan struct{})
+	go func() {
+		defer close(reloaded)
+		r.Reload(r.setup)
+	}()
+	testkit.Eventually(t, "the reload to cancel the run", func() bool { return r.record().Active.Cancellation != nil })
+	_, err = r.trySubmit("g", ulid.Make().String(), ledger.Options{})
+	refused(t, err, owner.CodeConflict, owner.TokenReloading)
+	release()
+	<-reloaded
+	_, err = r.trySubmit("h", ulid.Make().String(), ledger.Options{})
+	testkit.Check(t, err)
+}
+
+func TestShutdownCancelsTheRunAndRefusesNewOnes(t *testing.T) {
+	r := newRig(t)
+	reached, _ := r.hold(enginetest.Rewrite, "a")
+	r.submit(ledger.Options{UntilDone: true})
+	<-reached
+	if r.Stop(true) {
+		t.Fatal("an owner with a live run called itself idle")
+	}
+	r.Close("shutdown")
+	if record := r.record(); record.Active != nil || record.Terminal[0].State != ledger.Cancelled || record.Terminal[0].Cancellation.By != "shutdown" {
+		t.Errorf("%+v", record)
+	}
+	_, err := r.trySubmit("g", ulid.Make().String(), ledger.Options{})
+	refused(t, err, owner.CodeServiceUnavailable, owner.TokenStopping)
+}
