@@ -186,13 +186,14 @@ func (s *scene) picture() string {
 		picture.WriteString(s.In(w.Dir()).Run("sh", "-c",
 			"git symbolic-ref -q HEAD; git rev-parse HEAD; git for-each-ref refs/heads refs/bisect; git ls-files -sv").Stdout)
 	}
-	state := regexp.MustCompile(`/(rebase-|sequencer|MERGE_(HEAD|MSG|AUTO)|CHERRY|REVERT|BISECT|locked$|gitdir$)|\.lock$`)
+	bare := gitrepo.IsGitDir(s.repo)
+	state := regexp.MustCompile(`/\.git/(.*/)?(rebase-|sequencer|MERGE_(HEAD|MSG|AUTO)|CHERRY|REVERT|BISECT|locked$|gitdir$)|\.lock$`)
 	s.walk(func(path string, entry fs.DirEntry) error {
-		inGit := strings.Contains(path, "/.git/") || filepath.Dir(path) != s.repo && strings.HasPrefix(path, s.repo) && gitrepo.IsGitDir(s.repo)
+		inGit := strings.Contains(path, "/.git/") || bare
 		switch info, err := entry.Info(); {
 		case entry.IsDir() && entry.Name() == "unjam":
 			return fs.SkipDir
-		case err != nil || entry.IsDir() || (inGit && !state.MatchString(path)) || filepath.Base(path) == "packed-refs":
+		case err != nil || entry.IsDir() || (inGit && !state.MatchString(path)):
 		case entry.Type().IsRegular():
 			fmt.Fprintf(&picture, "%q %s %q\n", path, info.Mode(), testkit.Read(s.t, path))
 		default:
@@ -209,12 +210,12 @@ func (s *scene) looksLike(before string) {
 	was, is := strings.Split(before, "\n"), strings.Split(s.picture(), "\n")
 	for _, line := range was {
 		if !slices.Contains(is, line) {
-			s.t.Errorf("no longer: %s", line)
+			s.t.Errorf("no longer: %.200s", line)
 		}
 	}
 	for _, line := range is {
 		if !slices.Contains(was, line) {
-			s.t.Errorf("but now: %s", line)
+			s.t.Errorf("but now: %.200s", line)
 		}
 	}
 }

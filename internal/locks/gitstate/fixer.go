@@ -5,12 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
+	"path/filepath"
 	"slices"
 
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/gitrepo"
 	"github.com/unjam-dev/unjam/internal/locks"
 	"github.com/unjam-dev/unjam/internal/rescue"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
@@ -49,9 +52,28 @@ type kept struct {
 }
 
 type aside struct {
-	Path     []byte `json:"path"` // bytes, since a path need not be UTF-8
-	Identity string `json:"identity"`
+	Path     storedPath `json:"path"`
+	Identity string     `json:"identity"`
 }
+
+// storedPath is relative to the common directory, and percent-encoded, since a path need not be UTF-8.
+type storedPath string
+
+func (j job) store(path string) storedPath {
+	relative, _ := filepath.Rel(j.w.Common, path) // both are absolute
+	return storedPath((&url.URL{Path: relative}).EscapedPath())
+}
+
+func (j job) locate(stored storedPath) string {
+	relative, err := url.PathUnescape(string(stored))
+	if err != nil {
+		relative = string(stored)
+	}
+	return filepath.Join(j.w.Common, relative)
+}
+
+// asideOf notes path as it is now.
+func (j job) asideOf(path string) aside { return aside{j.store(path), safefile.IdentityAt(path)} }
 
 // job is one order, located.
 type job struct {
@@ -75,10 +97,10 @@ func (j job) open(ctx context.Context) (rescue.Repo, error) { return rescue.Open
 // setAside moves away what save listed. Only the first has to be there still.
 func (j job) setAside() error {
 	for i, one := range j.kept.Asides {
-		err := j.locker.SetAside(string(one.Path), one.Identity)
+		err := j.locker.SetAside(j.locate(one.Path), one.Identity)
 		switch replaced := errors.Is(err, rescue.ErrReplaced); {
 		case replaced && i == 0:
-			return fmt.Errorf("%s: %w", one.Path, locks.ErrChanged)
+			return fmt.Errorf("%s: %w", j.locate(one.Path), locks.ErrChanged)
 		case err != nil && !replaced:
 			return err
 		}
@@ -148,9 +170,9 @@ func (*Source) Finish(ctx context.Context, order locks.Order) (locks.Outcome, er
 	if err != nil {
 		return locks.Outcome{}, err
 	}
-	if len(j.kept.Asides) > 1 && j.locker.Aside(string(j.kept.Asides[0].Path)) != "" {
+	if len(j.kept.Asides) > 1 && j.locker.Aside(j.locate(j.kept.Asides[0].Path)) != "" {
 		for _, one := range j.kept.Asides[1:] {
-			if err := j.locker.SetAside(string(one.Path), one.Identity); err != nil && !errors.Is(err, rescue.ErrReplaced) {
+			if err := j.locker.SetAside(j.locate(one.Path), one.Identity); err != nil && !errors.Is(err, rescue.ErrReplaced) {
 				return locks.Outcome{}, err
 			}
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/rescue"
-	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
 
 type lockRemedies struct{}
@@ -70,7 +69,7 @@ func (lockRemedies) preview(ctx context.Context, j job) (finding.Plan, error) {
 func (lockRemedies) save(ctx context.Context, j job) (kept, error) {
 	var saved kept
 	for _, path := range append([]string{j.Finding.Path}, companions(j.Finding.Path)...) {
-		saved.Asides = append(saved.Asides, aside{[]byte(path), safefile.IdentityAt(path)})
+		saved.Asides = append(saved.Asides, j.asideOf(path))
 	}
 	held := draftIn(j)
 	// A search for dangling objects fails on a damaged index, whose own remedy makes the same search.

@@ -164,8 +164,8 @@ func (orphanRemedies) save(ctx context.Context, j job) (kept, error) {
 		return saved, err
 	}
 	crashpoint.Reached("autostash-pinned")
-	if identity := safefile.IdentityAt(c.path()); identity != "" && j.Remedy != pin {
-		saved.Asides = []aside{{[]byte(c.path()), identity}}
+	if safefile.Exists(c.path()) && j.Remedy != pin {
+		saved.Asides = []aside{j.asideOf(c.path())}
 	}
 	// A reftable keeps MERGE_AUTOSTASH as a ref, which cannot be set aside, only deleted.
 	if saved.Snapshot = j.Remedy == restore || (j.Remedy == clearAway && len(saved.Asides) == 0); !saved.Snapshot {

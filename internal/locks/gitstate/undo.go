@@ -37,9 +37,9 @@ func planReversal(ctx context.Context, order locks.Order) (reversal, error) {
 		return j.reverseLinks()
 	}
 	var back reversal
-	for _, one := range slices.Backward(j.kept.Asides) {
-		path := string(one.Path)
-		if path != j.Finding.Path && j.locker.Aside(path) == "" {
+	for i, one := range slices.Backward(j.kept.Asides) {
+		path := j.locate(one.Path)
+		if i > 0 && j.locker.Aside(path) == "" {
 			continue // a companion that went away by itself
 		}
 		if err := j.locker.CanPutBack(path, one.Identity); err != nil {
@@ -101,12 +101,12 @@ func (j job) reverseBranch(ctx context.Context) (back reversal, err error) {
 }
 
 func (j job) reverseLinks() (back reversal, err error) {
-	checkout := filepath.Dir(string(j.kept.Links[len(j.kept.Links)-1].Path))
+	checkout := filepath.Dir(j.locate(j.kept.Links[len(j.kept.Links)-1].Path))
 	if !j.w.Linked() || (!j.w.Missing && j.w.Top != checkout) {
 		return back, errors.New("the worktree has been moved or removed since, so undo will not touch it")
 	}
 	for _, l := range j.kept.Links {
-		back.add("Put back "+string(l.Path), l.putBack)
+		back.add("Put back "+j.locate(l.Path), func() error { return l.putBack(j.locate(l.Path)) })
 	}
 	return back, nil
 }

@@ -98,9 +98,9 @@ func sightBrokenHead(w gitrepo.Worktree) sighting {
 
 // link is one of the two files that tie a worktree to its repository.
 type link struct {
-	Path    []byte    `json:"path"`
-	Content []byte    `json:"content"`
-	ModTime time.Time `json:"time"`
+	Path    storedPath `json:"path"`
+	Content []byte     `json:"content"`
+	ModTime time.Time  `json:"time"`
 }
 
 type worktreeRemedies struct{}
@@ -152,16 +152,16 @@ func (worktreeRemedies) save(ctx context.Context, j job) (kept, error) {
 			if err != nil {
 				return saved, err
 			}
-			saved.Links = append(saved.Links, link{[]byte(path), content, info.ModTime()})
+			saved.Links = append(saved.Links, link{j.store(path), content, info.ModTime()})
 		}
 		return saved, nil
 	}
-	saved := kept{Asides: []aside{{[]byte(j.Finding.Path), safefile.IdentityAt(j.Finding.Path)}}}
+	saved := kept{Asides: []aside{j.asideOf(j.Finding.Path)}}
 	if j.Remedy == unlock {
 		return saved, nil
 	}
 	if dotGit := filepath.Join(j.w.Top, ".git"); halfMade(j.w) && j.w.LinkedFrom(dotGit) {
-		saved.Asides = append(saved.Asides, aside{[]byte(dotGit), safefile.IdentityAt(dotGit)})
+		saved.Asides = append(saved.Asides, j.asideOf(dotGit))
 	}
 	saved.Notes = []string{"What it pointed to is saved: " + j.showCommand()}
 	saved.Salvage = errors.Is(rescue.VerifyIndex(j.w.File("index")), rescue.ErrDamagedIndex)
@@ -246,8 +246,7 @@ func (worktreeRemedies) act(ctx context.Context, j job) (finding.Result, error) 
 }
 
 // putBack rewrites a link as it was.
-func (l link) putBack() error {
-	path := string(l.Path)
+func (l link) putBack(path string) error {
 	if err := safefile.Write(path, l.Content, safefile.PermIn(filepath.Dir(path))); err != nil {
 		return err
 	}
