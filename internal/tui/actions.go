@@ -88,19 +88,19 @@ func dialogActions() []*action {
 
 func findingActions() []*action {
 	return []*action{{
-		name: "fix", keys: keys("f"), scopes: selecting, about: "Preview the fix of the selected finding, or of all that are marked",
+		name: "fix", keys: keys("f"), scopes: selecting, about: "Fix the selected finding, or the marked ones",
 		label: (*console).fixLabel, refusal: (*console).fixRefusal, run: (*console).fix,
 	}, {
-		name: "fix-stale", keys: keys("F"), scopes: browsing, about: "Clear every stale lock that the list shows, after one preview",
+		name: "fix-stale", keys: keys("F"), scopes: browsing, about: "Clear every stale lock that the list shows",
 		label: saysIf("fix all stale", (*console).listsFindings), refusal: (*console).sweepRefusal, run: (*console).sweep,
 	}, {
 		name: "remedies", keys: keys("m"), scopes: selecting | reading, about: "Choose among all the remedies of a finding",
 		label: saysIf("more remedies", (*console).hasOtherRemedies), refusal: (*console).remedyRefusal, run: (*console).chooseRemedy,
 	}, {
-		name: "undo", keys: keys("u"), scopes: selecting | reading, about: "Reverse the selected journal entry, or else your latest fix",
+		name: "undo", keys: keys("u"), scopes: selecting | reading, about: "Reverse the selected fix, or else your latest",
 		label: saysIf("undo", is[entryItem]), refusal: (*console).undoRefusal, run: (*console).undo,
 	}, {
-		name: "shell", keys: keys("!"), scopes: selecting | reading, about: "Open a shell in the finding's worktree, as its owner", changes: true,
+		name: "shell", keys: keys("!"), scopes: selecting | reading, about: "Open a shell in the worktree, as its owner", changes: true,
 		label: saysIf("shell", (*console).wantsShell), refusal: (*console).shellRefusal, run: (*console).shell,
 	}, {
 		name: "blockers", keys: keys("b"), scopes: browsing, about: "Ask who blocks a path, and see holders as a tree",
@@ -113,10 +113,10 @@ func maintenanceActions() []*action {
 		name: "cancel", keys: keys("x"), scopes: selecting, about: "Cancel the selected run", changes: true,
 		label: says("cancel"), refusal: onRun(runItem.cancelRefusal), run: withRun((*console).cancelRun),
 	}, {
-		name: "settle", keys: keys("s"), scopes: selecting, about: "Find out and record what became of a run whose owner died", changes: true,
+		name: "settle", keys: keys("s"), scopes: selecting, about: "Find out what became of a run whose owner died", changes: true,
 		label: says("settle"), refusal: onRun(runItem.settleRefusal), run: withRun((*console).settle),
 	}, {
-		name: "resume", keys: keys("r"), scopes: selecting, about: "Go on with what the selected run left undone, under the same limits",
+		name: "resume", keys: keys("r"), scopes: selecting, about: "Go on with what a run left, under its limits",
 		label: says("resume"), refusal: onRun(runItem.resumeRefusal), run: withRun((*console).resume),
 	}, {
 		name: "retry", keys: keys("R"), scopes: selecting, about: "Run again on the tables that failed",
@@ -125,7 +125,7 @@ func maintenanceActions() []*action {
 		name: "optimize", keys: keys("o"), scopes: selecting, about: "Start a run, on the marked tables if there are any",
 		label: saysIf("optimize", (*console).listsMaintenance), refusal: (*console).rootRefusal, run: (*console).optimize,
 	}, {
-		name: "history", keys: keys("h"), scopes: selecting, about: "Show a root's past runs, with a trend for each table",
+		name: "history", keys: keys("h"), scopes: selecting, about: "Show past runs, with a trend for each table",
 		label: saysIf("history", (*console).listsMaintenance), refusal: (*console).rootRefusal, run: (*console).history,
 	}}
 }
@@ -136,7 +136,7 @@ func listActions() []*action {
 		label: says("details"), refusal: func(c *console) string { return unless(c.selected() != nil, "the list is empty") },
 		run: (*console).inspect,
 	}, {
-		name: "filter", keys: keys("/"), scopes: browsing, about: "Filter the list: text, !text, or a field such as verdict:stale",
+		name: "filter", keys: keys("/"), scopes: browsing, about: "Filter by text, !text, or as in verdict:stale",
 		label: saysIf("filter", func(c *console) bool { return c.view.rows.Total() > 0 }), run: (*console).filter,
 	}, {
 		name: "mark", keys: keys("space"), scopes: browsing, about: "Mark or unmark the row, and move down",
@@ -152,12 +152,12 @@ func listActions() []*action {
 			return unless(sorts, "only Locks and Tables can be sorted")
 		},
 	}, {
-		name: "copy", keys: keys("c"), scopes: selecting | reading, about: "Copy the command for the dialog or the row to your clipboard",
+		name: "copy", keys: keys("c", "ctrl+y"), scopes: anywhere, about: "Copy the command for the dialog or the row",
 		label:   saysIf("copy", func(c *console) bool { return c.sheet().command != "" || c.sheet().inspects }),
 		refusal: func(c *console) string { return unless(c.copyable() != "", "there is nothing to copy here") },
 		run:     func(c *console) { c.copy(c.copyable(), c.copyable()) },
 	}, {
-		name: "report", keys: keys("C"), scopes: browsing, about: "Copy a Markdown report of the incident, for a ticket",
+		name: "report", keys: keys("C"), scopes: browsing, about: "Copy the incident as Markdown, for a ticket",
 		run: (*console).copyReport,
 	}}
 }
@@ -191,17 +191,17 @@ func movingActions() []*action {
 
 func consoleActions() []*action {
 	return []*action{{
-		name: "back", keys: keys("esc"), scopes: anywhere, about: "Close the dialog; in a list, clear the marks, then the filter",
+		name: "back", keys: keys("esc"), scopes: anywhere, about: "Close the dialog, or clear marks, then filter",
 		label: (*console).backLabel, pinned: true, run: (*console).back,
 	}, {
 		name: "close", keys: keys("q"), scopes: inspecting | reading, about: "Close the dialog", run: (*console).back,
 	}, {
-		name: "help", keys: keys("?"), scopes: selecting, about: "Search the keys, and see why one does not work now",
+		name: "help", keys: keys("?"), scopes: selecting, about: "Search the keys, and see why one is refused",
 		label: says("help"), pinned: true, run: (*console).help,
 	}, {
 		name: "palette", keys: keys(":"), scopes: browsing, about: "Run an action by its name, or jump to a place", run: (*console).palette,
 	}, {
-		name: "log", keys: keys("e"), scopes: selecting | reading, about: "Read the errors, and what was done since the console opened", run: (*console).showLog,
+		name: "log", keys: keys("e"), scopes: selecting | reading, about: "Read the errors, and what was done here", run: (*console).showLog,
 	}, {
 		name: "refresh", keys: keys("ctrl+r"), scopes: selecting, about: "Look at everything again now",
 		run: func(c *console) { c.refresh(); c.notices.tell("Looking again.") },
@@ -214,7 +214,7 @@ func consoleActions() []*action {
 		refusal: func(c *console) string { return unless(c.tour != nil, "the tour is part of unjam demo") },
 		run:     func(c *console) { c.tour.toggle(c) },
 	}, {
-		name: "quit", keys: keys("q"), scopes: browsing, about: "Quit; a fix under way is finished first, and runs go on",
+		name: "quit", keys: keys("q"), scopes: browsing, about: "Quit once any fix is finished; runs go on",
 		label: says("quit"), pinned: true, leaves: true, run: (*console).quit,
 	}, {
 		name: "exit", keys: keys("ctrl+c"), scopes: anywhere, about: "Quit from anywhere, in the same way", leaves: true, run: (*console).quit,

@@ -80,8 +80,10 @@ func (f findingItem) verb() string {
 	switch {
 	case len(f.Remedies) == 0 || f.old():
 		return ""
-	case f.walks() && f.Verdict != finding.Live:
-		return "walk"
+	case f.walks() && f.Verdict == finding.Stuck:
+		return "recover"
+	case f.walks() && f.Verdict == finding.Parked:
+		return "decide"
 	case err != nil:
 		return "choose"
 	case remedy.NeedsForce:
@@ -126,7 +128,7 @@ func (f findingItem) evidence(p *draw.Page) {
 	}
 	for _, fact := range f.Evidence {
 		p.Block(prefix, draw.Plain, fact)
-		prefix = draw.Space(prefix.Width())
+		prefix = draw.Dim.Text("• ").Right(max(2, prefix.Width()))
 	}
 }
 

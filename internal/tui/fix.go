@@ -101,11 +101,12 @@ func (r *repair) propose(request ops.Request, decline choice, then func()) {
 		}
 		s.body = func(p *draw.Page) {
 			if n := len(r.done); n > 0 {
-				p.Block(draw.Good.Text("done: "), draw.Plain, r.done[n-1].Result.Summary)
+				entryItem{&r.done[n-1]}.outcome(p)
 				p.Gap()
 			}
 			if !r.walk.begun() {
 				subject.evidence(p)
+				p.Gap()
 			}
 			p.Wrap(draw.Strong.Text(sentence(remedy.Summary)))
 			drawPlan(p, plan)
@@ -179,8 +180,7 @@ func (r *repair) showResult() {
 		var checks []finding.Check
 		for _, entry := range r.done {
 			p.Gap()
-			p.Line(draw.Strong.Text(string(entry.Remedy)+" "), entryItem{&entry}.state())
-			drawResult(p, entry.Result)
+			entryItem{&entry}.outcome(p)
 			checks = mergeChecks(checks, entry.Result.Checks)
 		}
 		drawChecks(p, checks)

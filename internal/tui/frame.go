@@ -81,12 +81,13 @@ func (c *console) footer(width int) draw.Line {
 		if a.label == nil || a.scopes&c.scope() == 0 || c.refusal(a) != "" {
 			continue
 		}
-		switch label := a.label(c); {
-		case label == "":
+		key, label := a.keyIn(c.scope()), a.label(c)
+		switch hint := draw.Concat(draw.Key.Text(key), draw.Plain.Text(" "+label)); {
+		case key == "" || label == "":
 		case a.pinned:
-			right = append(right, c.keys.hint(a.name, label))
+			right = append(right, hint)
 		default:
-			left = append(left, c.keys.hint(a.name, label))
+			left = append(left, hint)
 		}
 	}
 	pinned := draw.Join(draw.Space(2), right...)

@@ -78,11 +78,16 @@ func (e entryItem) state() draw.Line {
 	return draw.Bad.Text(string(e.State))
 }
 
-func (e entryItem) detail(_ *console, p *draw.Page) {
-	if e.Unfinished() || e.Error != "" && e.Error != e.Result.Shortfall {
-		p.Block(draw.Concat(e.state(), draw.Plain.Text(": ")), draw.Plain, e.Summary())
+func (e entryItem) outcome(p *draw.Page) {
+	result := e.Result
+	if e.Unfinished() || e.Error != "" && e.Error != result.Shortfall {
+		result.Summary = e.Summary()
 	}
-	drawResult(p, e.Result)
+	drawResult(p, e.state(), result)
+}
+
+func (e entryItem) detail(_ *console, p *draw.Page) {
+	e.outcome(p)
 	p.Field("By", e.By.String()+" on "+e.By.Host)
 	p.Field("At", moment(e.At))
 	if e.Undo != nil {
@@ -140,7 +145,7 @@ func (c *console) proposeUndo(entry journal.Entry, plan finding.Plan) {
 			return
 		}
 		c.dialog = &sheet{title: title, next: c.closing(), body: func(p *draw.Page) {
-			drawResult(p, result)
+			drawResult(p, draw.Good.Text("undone"), result)
 			drawChecks(p, result.Checks)
 		}}
 	}

@@ -114,10 +114,20 @@ func (k *keymap) rebind(name string, keys []string) error {
 	if len(a.keys) == 0 {
 		return fmt.Errorf("%s needs at least one key", name)
 	}
-	if a.scopes == typing && !slices.ContainsFunc(a.keys, func(key string) bool { return !prints(key) && key != "space" }) {
+	if (a.scopes == typing || a.name == "back") && a.keyIn(typing) == "" {
 		return fmt.Errorf("%s is used while typing, so it needs a key that types nothing, such as ctrl+n", name)
 	}
 	return nil
+}
+
+// keyIn returns the action's first key that works in a scope.
+func (a *action) keyIn(within scope) string {
+	for _, key := range a.keys {
+		if within != typing || !prints(key) && key != "space" {
+			return key
+		}
+	}
+	return ""
 }
 
 func prints(key string) bool { return utf8.RuneCountInString(key) == 1 }

@@ -197,7 +197,7 @@ func (c *console) proposeRun(request ops.OptimizeRequest, decline choice) {
 			drawCommand(p, request.Command())
 			for _, preview := range previews {
 				p.Heading("Planned for " + preview.Graph + ", within " + span(preview.TimeLimitMS))
-				drawTables(p, preview.Tables, true)
+				drawTables(p, preview.Tables, planned)
 			}
 		}}
 	})

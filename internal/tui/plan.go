@@ -60,8 +60,8 @@ func drawDiff(p *draw.Page, diff string) {
 	}
 }
 
-func drawResult(p *draw.Page, result finding.Result) {
-	p.Block(nil, draw.Plain, result.Summary)
+func drawResult(p *draw.Page, state draw.Line, result finding.Result) {
+	p.Block(draw.Concat(state, draw.Plain.Text(": ")), draw.Plain, result.Summary)
 	p.Block(draw.Bad.Text("not achieved: "), draw.Plain, result.Shortfall)
 	for _, note := range result.Notes {
 		p.Block(draw.Accent.Text("note: "), draw.Plain, note)

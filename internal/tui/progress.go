@@ -24,9 +24,17 @@ func (r runItem) detail(c *console, p *draw.Page) {
 		p.Wrap(c.keys.hint("settle", "settles it."))
 	}
 	p.Gap()
-	drawTables(p, r.Tables, r.State == ledger.Succeeded || r.active())
-	if hidden := r.Counts.Optimized + r.Counts.Unchanged + r.Counts.Deferred + r.Counts.Failed + r.Counts.Skipped - len(r.Tables); hidden > 0 {
-		p.Wrap(draw.Dim.Textf("The record counts %d more tables without listing them.", hidden))
+	standing := staged
+	if r.State == ledger.Succeeded {
+		standing = published
+	}
+	drawTables(p, r.Tables, standing)
+	total := r.Counts.Optimized + r.Counts.Unchanged + r.Counts.Deferred + r.Counts.Failed + r.Counts.Skipped
+	if r.Live != nil {
+		total = r.Live.TablesTotal
+	}
+	if total > len(r.Tables) {
+		p.Wrap(draw.Dim.Textf("%d more tables are counted, but not listed.", total-len(r.Tables)))
 	}
 	p.Gap()
 	p.Field("Started", moment(r.AcceptedAt)+", by "+r.Principal)
@@ -81,8 +89,17 @@ func pace(done, total, elapsedMS int64) (rate, left string) {
 	return size(int64(perMS*1000)) + "/s", span(int64(float64(max(0, total-done)) / perMS))
 }
 
+// standing is what has become of the rewrites in a list of tables.
+type standing int
+
+const (
+	planned standing = iota
+	staged
+	published
+)
+
 // drawTables gives each table a line. Where not all fit, those at work or in trouble come first.
-func drawTables(p *draw.Page, tables []ledger.TableStatus, counted bool) {
+func drawTables(p *draw.Page, tables []ledger.TableStatus, work standing) {
 	if len(tables) == 0 {
 		return
 	}
@@ -110,7 +127,7 @@ func drawTables(p *draw.Page, tables []ledger.TableStatus, counted bool) {
 		case table.TableProgress != nil && (table.Outcome == "" || table.Outcome == ledger.Optimized):
 			p.Line(live.Row(liveCells(table, live.Width(2))...))
 		default:
-			outcome, words := outcomeOf(table, counted)
+			outcome, words := outcomeOf(table, work)
 			p.Item(draw.Concat(ended.Row(draw.Plain.Text(table.Key), outcome), draw.Space(2)), words)
 		}
 	}
@@ -142,14 +159,17 @@ func liveCells(table ledger.TableStatus, barWidth int) []draw.Line {
 	}
 }
 
-// outcomeOf never calls a table optimized unless its run's work counts.
-func outcomeOf(table ledger.TableStatus, counted bool) (outcome, words draw.Line) {
+// outcomeOf never calls a table optimized unless its rewrite was published.
+func outcomeOf(table ledger.TableStatus, work standing) (outcome, words draw.Line) {
 	switch table.Outcome {
 	case ledger.Optimized:
 		before := max(table.FragmentsBefore, table.FragmentsRemoved)
 		words := fmt.Sprintf("%s to %s", number(before), number(before-table.FragmentsRemoved+table.FragmentsAdded))
-		if !counted {
+		if work == staged {
 			return draw.Dim.Text("staged"), draw.Dim.Text(words + " if published")
+		}
+		if outcome = draw.Good.Text(string(table.Outcome)); work == planned {
+			outcome = draw.Accent.Text("to rewrite")
 		}
 		extra := size(table.SourceBytes)
 		if table.DurationMS > 0 {
@@ -158,7 +178,7 @@ func outcomeOf(table ledger.TableStatus, counted bool) (outcome, words draw.Line
 		if table.More {
 			extra += "; more is left"
 		}
-		return draw.Good.Text(string(table.Outcome)), draw.Concat(draw.Plain.Text(words), draw.Dim.Text(", "+extra))
+		return outcome, draw.Concat(draw.Plain.Text(words), draw.Dim.Text(", "+extra))
 	case ledger.TableFailed:
 		return draw.Bad.Text(string(table.Outcome)), draw.Plain.Text(table.Detail)
 	case ledger.Deferred:

@@ -149,9 +149,9 @@ func (r runItem) reading() draw.Line {
 }
 
 func (r runItem) what() draw.Line {
-	what := draw.Plain.Textf("%s %s ", r.Kind, r.Graph)
+	what := draw.Plain.Textf("%s %s", r.Kind, r.Graph)
 	if r.Live != nil {
-		return draw.Concat(what, r.progress())
+		return draw.Concat(what, draw.Accent.Textf(" %d%%", 100*r.Live.BytesDone/max(1, r.Live.BytesPlanned)))
 	}
 	return what
 }

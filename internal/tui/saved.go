@@ -22,7 +22,7 @@ func (savedList) load(c *console, v *view) {
 }
 
 func (savedList) columns() []draw.Column {
-	return []draw.Column{{Title: "AGE", Width: 5}, {Title: "WHAT", Width: 20, Share: 3}, {Title: "NAME", Width: 14, Share: 2, Path: true}}
+	return []draw.Column{{Title: "AGE", Width: 5}, {Title: "WHAT", Width: 36, Share: 6}, {Title: "NAME", Width: 12, Share: 1, Path: true}}
 }
 
 func (savedList) cells(c *console, it item) []draw.Line {
@@ -30,7 +30,11 @@ func (savedList) cells(c *console, it item) []draw.Line {
 	if !isFinding {
 		return it.(problemItem).cells(c)
 	}
-	return []draw.Line{draw.Dim.Text(age(f.Since)), f.what(), draw.Dim.Text(f.Subject)}
+	what := f.what()
+	if len(f.Evidence) > 0 {
+		what = draw.Plain.Text(f.Evidence[0])
+	}
+	return []draw.Line{draw.Dim.Text(age(f.Since)), what, draw.Dim.Text(f.Subject)}
 }
 
 func (savedList) summary(*console) draw.Line { return draw.Dim.Text("work that fixes have kept") }

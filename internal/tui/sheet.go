@@ -82,6 +82,9 @@ func (s *sheet) draw(c *console, width, height int) []draw.Line {
 		shown = append(shown[:room-1:room-1], draw.Concat(draw.Accent.Textf("… %d more lines; ", below+1), c.keys.hint("down", "scrolls")))
 	}
 	lines := []draw.Line{draw.Rule(draw.Strong.Text(s.title), draw.Dim.Text(s.remark), width)}
+	if len(s.page.Lines) < room {
+		lines = append(lines, nil)
+	}
 	return slices.Concat(lines, indent(shown), indent(foot))
 }
 

@@ -40,6 +40,7 @@ type rootTables struct {
 	read     time.Time
 	reading  bool
 	due      bool
+	outdated bool // the rows are known to be behind, or were read long ago
 }
 
 func (l *tableList) load(c *console, v *view) {
@@ -51,7 +52,7 @@ func (l *tableList) load(c *console, v *view) {
 		if t.reading || !t.due && time.Since(t.read) < tablesLife {
 			continue
 		}
-		t.reading, t.due = true, false
+		t.reading, t.outdated, t.due = true, t.due || time.Since(t.read) > 2*tablesLife, false
 		fetch(c, func(ctx context.Context) (rootTables, error) { return readTables(ctx, c.ops, root.Place), nil }, func(read rootTables, _ error) {
 			t.rows, t.problems, t.read, t.reading = read.rows, read.problems, time.Now(), false
 			l.arrange(c, v)
@@ -107,7 +108,7 @@ func (l *tableList) nextOrder(c *console, v *view) {
 func (*tableList) columns() []draw.Column {
 	return []draw.Column{
 		{Title: "TABLE", Width: 12, Share: 1}, {Title: "FILES", Width: 7, Right: true}, {Title: "SIZE", Width: 8, Right: true},
-		{Title: "ROWS", Width: 13, Right: true, From: 100}, {Title: "A RUN WOULD LEAVE", Width: 20, Share: 1}, {Title: "TREND", Width: trendLength, From: 70},
+		{Title: "ROWS", Width: 13, Right: true, From: 100}, {Title: "AFTER A RUN", Width: 14, Share: 1}, {Title: "TREND", Width: trendLength, From: 70},
 	}
 }
 
@@ -123,7 +124,7 @@ func (l *tableList) cells(_ *console, it item) []draw.Line {
 	if t.Error != "" {
 		return []draw.Line{draw.Plain.Text(name), nil, nil, nil, draw.Concat(draw.Bad.Text("error: "), draw.Plain.Text(t.Error))}
 	}
-	gain := draw.Dim.Text("it as it is")
+	gain := draw.Dim.Text("no change")
 	if t.Gain.FilesRemoved > 0 {
 		gain = draw.Accent.Text(text.Count(int(t.after()), "file"))
 	}
@@ -132,7 +133,11 @@ func (l *tableList) cells(_ *console, it item) []draw.Line {
 
 func (l *tableList) summary(*console) draw.Line {
 	var tables, files, after int64
+	var again draw.Line
 	for _, root := range l.roots {
+		if root.reading && root.outdated {
+			again = draw.Warn.Text("reading again")
+		}
 		for _, r := range root.rows {
 			t := r.Item.(tableItem)
 			tables, files, after = tables+1, files+t.Files, after+t.after()
@@ -141,7 +146,7 @@ func (l *tableList) summary(*console) draw.Line {
 	if tables == 0 {
 		return nil
 	}
-	return draw.Dim.Textf("%s in %s; runs would leave about %s", text.Count(int(files), "file"), text.Count(int(tables), "table"), number(after))
+	return draw.Join(dot, again, draw.Dim.Textf("%s in %s; runs would leave about %s", text.Count(int(files), "file"), text.Count(int(tables), "table"), number(after)))
 }
 
 func (l *tableList) empty(c *console, p *draw.Page) {
@@ -211,7 +216,11 @@ func drawHistogram(p *draw.Page, buckets []owner.SizeBucket) {
 			label = "from " + size(from)
 		}
 		from = bucket.Below
-		p.Line(draw.Dim.Text(label).Fit(15), draw.Bar(draw.Accent, bucket.Files, most, min(40, p.Width-38)),
-			draw.Plain.Text(text.Count(int(bucket.Files), "file")).Right(13), draw.Dim.Text(size(bucket.Bytes)).Right(10))
+		var bar draw.Line
+		if bucket.Files > 0 {
+			cells := max(1, int(bucket.Files*int64(min(40, p.Width-42))/most))
+			bar = draw.Concat(draw.Accent.Repeat("█", cells), draw.Plain.Text(" "+text.Count(int(bucket.Files), "file")), draw.Dim.Text(", "+size(bucket.Bytes)))
+		}
+		p.Line(draw.Dim.Text(label).Fit(14), draw.Dim.Text("│"), bar)
 	}
 }

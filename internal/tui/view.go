@@ -49,6 +49,7 @@ type view struct {
 	// drawn holds the row on each line of the last frame, for the mouse.
 	drawn      []string
 	drawnWidth int
+	scrolls    bool
 }
 
 type views struct{ overview, locks, runs, tables, journal, saved *view }
@@ -105,11 +106,15 @@ func (c *console) selected() item {
 }
 
 func (v *view) draw(c *console, width, height int) []draw.Line {
-	lines := []draw.Line{draw.Rule(v.content.summary(c), v.status(), width)}
-	height--
+	v.drawn, v.scrolls = nil, false
+	body := v.drawBody(c, width, height-1)
+	return append([]draw.Line{draw.Rule(v.content.summary(c), v.status(), width)}, body...)
+}
+
+func (v *view) drawBody(c *console, width, height int) (lines []draw.Line) {
 	current, found := v.rows.Current()
-	if v.drawn = nil; !found {
-		return append(lines, v.drawEmpty(c, width)...)
+	if !found {
+		return v.drawEmpty(c, width)
 	}
 	if width >= sideBySide {
 		listWidth := width * 55 / 100
@@ -121,9 +126,9 @@ func (v *view) draw(c *console, width, height int) []draw.Line {
 		}
 		return lines
 	}
-	lines = append(lines, v.drawList(c, width, max(4, height*v.share/100))...)
+	lines = v.drawList(c, width, max(4, height*v.share/100))
 	lines = append(lines, draw.Rule(draw.Strong.Text(current.Item.title()), nil, width))
-	return append(lines, indent(drawDetail(c, current.Item, width-2, height+1-len(lines)))...)
+	return append(lines, indent(drawDetail(c, current.Item, width-2, height-len(lines)))...)
 }
 
 func (v *view) status() draw.Line {
@@ -133,6 +138,9 @@ func (v *view) status() draw.Line {
 	}
 	if marks := v.rows.Marks(); marks > 0 {
 		parts = append(parts, draw.Accent.Textf("%d marked", marks))
+	}
+	if v.scrolls {
+		parts = append(parts, draw.Dim.Textf("%d/%d", v.rows.Position()+1, v.rows.Len()))
 	}
 	return draw.Join(dot, parts...)
 }
@@ -166,9 +174,8 @@ func (v *view) drawList(c *console, width, height int) []draw.Line {
 		shown++
 		lines = append(lines, listLine(grid.Row(v.content.cells(c, slot.Item)...), slot.Cursor, v.rows.Marked(slot.ID)))
 	}
-	if shown < v.rows.Len() { // the count takes the place of the last heading, and the list keeps one height
-		lines[0] = draw.Spread(lines[0], draw.Accent.Textf(" %d of %d ", v.rows.Position()+1, v.rows.Len()), width)
-		return exactly(lines, height)
+	if v.scrolls = shown < v.rows.Len(); v.scrolls {
+		return exactly(lines, height) // the details must not jump as the list scrolls
 	}
 	return lines
 }

@@ -13,7 +13,7 @@ import (
 
 // startRun fills in the form for the shop namespace. The fields after its name are tables, time limit, byte budget and rate.
 func startRun(term *terminal.Terminal, fields ...string) *terminal.Terminal {
-	term.Press("4").Shows("A RUN WOULD LEAVE", "shop in").Press("g", "o").Shows("< shop >")
+	term.Press("4").Shows("AFTER A RUN", "shop in").Press("g", "o").Shows("< shop >")
 	for _, typed := range fields {
 		term.Press("tab", "ctrl+u").Type(typed)
 	}
@@ -37,7 +37,7 @@ func TestTheWholeJobInTheDemo(t *testing.T) {
 		startRun(term, "", "", "", "100KiB").Matches(someProgress).Shows("Time", "Bytes", "x cancel")
 		term.Press("x").Shows("Press y to cancel it").Press("y").Shows("cancelled", "No table changed", "r resume")
 		startRun(term, "", "", "", "").Matches(`► done +shop +\d+ files to \d+`).Shows("optimized")
-		term.Press("h").Shows("History of", "LAST TIME", "unpublished").Press("esc", "4").Shows("it as it is")
+		term.Press("h").Shows("History of", "LAST TIME", "unpublished").Press("esc", "4").Matches(`carts +1 .*no change`)
 
 		if code := term.Press("q").Exit(); code != 0 {
 			t.Errorf("exit code %d:\n%s", code, term.Screen())

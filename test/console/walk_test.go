@@ -12,7 +12,7 @@ import (
 
 // walkOrphan takes seven keys, and waits for each to be offered on the screen.
 func walkOrphan(term *terminal.Terminal, edit string) {
-	term.Shows("f walk").Press("f")
+	term.Shows("f recover").Press("f")
 	term.Shows("What happened", "autostash", "enter see what is at risk").Press("enter")
 	term.Shows("At risk", edit, "enter keep it safe").Press("enter")
 	term.Shows("step 3 of 6", "Press y to pin").Press("y")
@@ -36,7 +36,7 @@ func TestAnOrphanedRebaseIsWalkedInSevenKeys(t *testing.T) {
 func TestEditsThatWereLeftSavedCanBeRestoredLater(t *testing.T) {
 	onEachScreen(t, func(t *testing.T, s setting) {
 		s.orphanedRebase("billing")
-		term := s.open().Shows("f walk").Press("f").Shows("step 1").Press("enter", "enter").Shows("Press y to pin").Press("y")
+		term := s.open().Shows("f recover").Press("f").Shows("step 1").Press("enter", "enter").Shows("Press y to pin").Press("y")
 		term.Shows("Press y to clear").Press("enter", "n").Shows("1 stuck")
 		if !safefile.Exists(s.path("billing", ".git", "rebase-merge")) {
 			t.Fatal("it was cleared without consent")

@@ -155,10 +155,13 @@ func (l *List[T]) Window(height int) []Slot[T] {
 	for i := l.top; i < len(l.shown); i++ {
 		row := l.at(i)
 		if row.Group != "" && height > 1 && (i == l.top || l.at(i-1).Group != row.Group) {
+			if len(slots) == height-1 { // a heading with no row below it
+				break
+			}
 			slots = append(slots, Slot[T]{Row: *row, Heading: true})
 		}
-		if slots = append(slots, Slot[T]{Row: *row, Cursor: i == l.cursor}); len(slots) >= height {
-			return slots[:height]
+		if slots = append(slots, Slot[T]{Row: *row, Cursor: i == l.cursor}); len(slots) == height {
+			break
 		}
 	}
 	return slots
