@@ -36,4 +36,6 @@ pictures:
 	UNJAM_TEST_PICTURES=$(CURDIR)/docs/pictures $(GO) test -count=1 -run TestPicturesForTheReadme ./test/console
 
 bench-console:
-	$(GO) test -run '^$$' -bench . ./internal/tui ./test/console
+	$(GO) test -run '^$$' -bench . ./internal/tui
+	$(GO) test -run '^$$' -bench 'Start|Idle' -benchtime 15x ./test/console
+	$(GO) test -run '^$$' -bench Cursor -benchtime 200x ./test/console

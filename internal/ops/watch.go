@@ -17,7 +17,7 @@ type Watcher struct {
 	ops     *Ops
 	pace    config.Refresh
 	changed signal
-	wakes   []signal // one per place
+	loops   []*placeWatch
 
 	mu       sync.Mutex
 	places   []PlaceState
@@ -30,11 +30,13 @@ type Watcher struct {
 // changes, and later at a place that is costly to read.
 func (o *Ops) Watch(ctx context.Context, places []place.Place, pace config.Refresh) *Watcher {
 	w := &Watcher{ops: o, pace: pace, changed: newSignal(), rootsOf: make([][]string, len(places)), roots: map[string]*rootWatch{}}
-	for _, p := range places {
-		w.places, w.wakes = append(w.places, PlaceState{Report: Report{Place: p}}), append(w.wakes, newSignal())
-	}
 	for i, p := range places {
-		go (&placeWatch{Watcher: w, index: i, place: p}).run(ctx)
+		w.places = append(w.places, PlaceState{Report: Report{Place: p}})
+		w.loops = append(w.loops, &placeWatch{Watcher: w, index: i, place: p, scanNow: newSignal(), searchNow: newSignal(), found: make(chan *place.Site)})
+	}
+	for _, loop := range w.loops {
+		go loop.keepSearching(ctx)
+		go loop.keepScanning(ctx)
 	}
 	return w
 }
@@ -64,10 +66,17 @@ func (w *Watcher) Next(ctx context.Context) (Snapshot, bool) {
 	return s, true
 }
 
-// Refresh asks for a look at everything now.
-func (w *Watcher) Refresh() {
-	for _, wake := range w.wakes {
-		wake.raise()
+// Search asks for every place to be searched for new repositories and roots now.
+func (w *Watcher) Search() {
+	for _, loop := range w.loops {
+		loop.searchNow.raise()
+	}
+}
+
+// Scan asks for every place and root to be read again now.
+func (w *Watcher) Scan() {
+	for _, loop := range w.loops {
+		loop.scanNow.raise()
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

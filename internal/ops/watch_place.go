@@ -20,37 +20,80 @@ const (
 	restWhenPolled  = 20
 	restWhenBusy    = 2 // between scans that events asked for
 	restOfSearch    = 600
-	longestRest     = time.Minute
+
+	longestRest       = 30 * time.Second
+	longestSearchRest = 10 * time.Minute
 	// settle lets a lock be written, or a short git command end, before it is looked at.
 	settle = 30 * time.Millisecond
 )
 
-// placeWatch is the loop of one place.
+// placeWatch is the two loops of one place. They are apart so that a long search delays no scan.
 type placeWatch struct {
 	*Watcher
-	index int
-	place place.Place
-	files *fileWatch
+	index              int
+	place              place.Place
+	scanNow, searchNow signal
+	found              chan *place.Site // nil if the search failed
 
-	site      *place.Site
-	searchDue time.Time
-	cost      time.Duration // of a scan, taken low: waiting for a busy machine is not cost
-	last      PlaceState
+	// The rest belongs to the scanning loop.
+	files *fileWatch
+	site  *place.Site
+	cost  time.Duration // of a scan, taken low: waiting for a busy machine is not cost
+	last  PlaceState
 }
 
-func (p *placeWatch) run(ctx context.Context) {
-	p.files = p.watchFiles(ctx, p.place)
+func (p *placeWatch) keepSearching(ctx context.Context) {
+	var site *place.Site
 	for {
-		p.look(ctx)
-		rested := time.Now().Add(restWhenBusy * p.cost)
+		began, known := time.Now(), site != nil
+		attempt(func() {
+			var err error
+			if site, err = p.ops.Search(ctx, p.place); err != nil {
+				p.fail(err)
+			}
+		}, func(err error) {
+			if !known || !errors.Is(err, errOverdue) { // a large tree is slow to search again, and that makes no finding old
+				p.fail(err)
+			}
+		})
+		rest := p.pace.Local.Duration
+		if site != nil {
+			rest = max(p.pace.Search.Duration, min(restOfSearch*time.Since(began), longestSearchRest))
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-p.wakes[p.index]:
-			p.searchDue = time.Time{}
+		case p.found <- site:
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.searchNow:
+		case <-time.After(rest):
+		}
+	}
+}
+
+func (p *placeWatch) keepScanning(ctx context.Context) {
+	p.files = p.watchFiles(ctx, p.place)
+	var due <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-due:
+		case <-p.scanNow:
 		case <-p.files.stirred:
-			time.Sleep(max(settle, time.Until(rested)))
-		case <-time.After(p.rest()):
+			time.Sleep(max(settle, time.Until(p.last.At.Add(restWhenBusy*p.cost))))
+		case site := <-p.found:
+			if site != nil && sameSite(p.site, site) {
+				continue
+			}
+			p.site = site
+		}
+		if p.site != nil {
+			attempt(func() { p.scan(ctx) }, p.fail)
+			due = time.After(p.rest())
 		}
 	}
 }
@@ -65,36 +108,6 @@ func (p *placeWatch) rest() time.Duration {
 	return max(p.pace.Local.Duration, min(restWhenPolled*p.cost, longestRest))
 }
 
-func (p *placeWatch) look(ctx context.Context) {
-	// What is known is scanned first, so that a fix shows at once even where the search is slow.
-	if p.site != nil {
-		attempt(func() { p.scan(ctx) }, p.fail)
-	}
-	if time.Now().Before(p.searchDue) {
-		return
-	}
-	known := p.site
-	attempt(func() { p.search(ctx) }, func(err error) {
-		// A large tree takes long to search again, and that makes no finding old.
-		if known == nil || !errors.Is(err, errOverdue) {
-			p.fail(err)
-		}
-	})
-	if p.site != nil && !sameSite(known, p.site) {
-		attempt(func() { p.scan(ctx) }, p.fail)
-	}
-}
-
-func (p *placeWatch) search(ctx context.Context) {
-	began := time.Now()
-	site, err := p.ops.Search(ctx, p.place)
-	if p.site = site; err != nil {
-		p.fail(err)
-		return
-	}
-	p.searchDue = time.Now().Add(max(p.pace.Search.Duration, restOfSearch*time.Since(began)))
-}
-
 func sameSite(a, b *place.Site) bool {
 	return a != nil && slices.Equal(a.Checkouts, b.Checkouts) && slices.Equal(a.Marked, b.Marked) && slices.Equal(a.Roots, b.Roots) &&
 		a.Only == b.Only && slices.Equal(problems("", a.Unsearched), problems("", b.Unsearched))
@@ -103,7 +116,8 @@ func sameSite(a, b *place.Site) bool {
 func (p *placeWatch) scan(ctx context.Context) {
 	began := time.Now()
 	if _, err := os.Stat(p.site.Dir); p.site.Dir != "" && err != nil {
-		p.site, p.searchDue = nil, time.Time{} // a place that went away is a failure, not an empty place
+		p.site = nil // a place that went away is a failure, which the search will word, and not an empty place
+		p.searchNow.raise()
 		return
 	}
 	now := PlaceState{Report: p.ops.Scan(ctx, p.site), At: time.Now(), Polled: p.last.Polled}

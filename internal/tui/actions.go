@@ -97,6 +97,9 @@ func findingActions() []*action {
 		name: "remedies", keys: keys("m"), scopes: selecting | reading, about: "Choose among all the remedies of a finding",
 		label: saysIf("more remedies", (*console).hasOtherRemedies), refusal: (*console).remedyRefusal, run: (*console).chooseRemedy,
 	}, {
+		name: "diff", keys: keys("d"), scopes: selecting, about: "Show the saved work, or the work at risk",
+		label: saysIf("diff", func(c *console) bool { return c.view == c.views.saved }), refusal: (*console).diffRefusal, run: (*console).showDiff,
+	}, {
 		name: "undo", keys: keys("u"), scopes: selecting | reading, about: "Reverse the selected fix, or else your latest",
 		label: saysIf("undo", is[entryItem]), refusal: (*console).undoRefusal, run: (*console).undo,
 	}, {
@@ -204,7 +207,7 @@ func consoleActions() []*action {
 		name: "log", keys: keys("e"), scopes: selecting | reading, about: "Read the errors, and what was done here", run: (*console).showLog,
 	}, {
 		name: "refresh", keys: keys("ctrl+r"), scopes: selecting, about: "Look at everything again now",
-		run: func(c *console) { c.refresh(); c.notices.tell("Looking again.") },
+		run: func(c *console) { c.watcher.Search(); c.refresh(); c.notices.tell("Looking again.") },
 	}, {
 		name: "theme", keys: keys("T"), scopes: selecting, about: "Switch between the dark and the light theme",
 		refusal: func(c *console) string { return unless(c.look.rich(), "the themes need a terminal with 256 colours") },

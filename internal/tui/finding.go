@@ -93,6 +93,9 @@ func (f findingItem) verb() string {
 }
 
 func (f findingItem) key(c *console) draw.Line {
+	if f.Verdict == finding.Live { // nothing needs doing
+		return nil
+	}
 	if f.verb() == "" {
 		return c.keys.hint("details", "read")
 	}

@@ -47,7 +47,7 @@ func (c *console) remedyRefusal() string {
 func (c *console) hasOtherRemedies() bool {
 	f, _ := c.selected().(findingItem)
 	_, choosing := c.dialog.(*remedyMenu)
-	return len(f.Remedies) > 1 && !choosing
+	return len(f.Remedies) > 1 && !choosing && f.verb() != "choose"
 }
 
 func (c *console) fix() {

@@ -150,7 +150,7 @@ func (c *console) see(next *world) {
 
 // refresh has everything read again.
 func (c *console) refresh() {
-	c.watcher.Refresh()
+	c.watcher.Scan()
 	for _, v := range c.views.all() {
 		v.due = true
 	}

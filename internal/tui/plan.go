@@ -37,6 +37,9 @@ func drawCommand(p *draw.Page, command string) {
 const diffLimit = 5000
 
 func drawDiff(p *draw.Page, diff string) {
+	if diff == "" {
+		p.Wrap(draw.Plain.Text("There is no diff to show. Each remedy says what it would save and change."))
+	}
 	shown := 0
 	for line := range strings.Lines(diff) {
 		if shown++; shown > diffLimit {

@@ -66,7 +66,7 @@ func drawLimits(p *draw.Page, live ledger.Live) {
 		work += ", " + rate + ", " + left + " left"
 	}
 	meter("Work", draw.Accent, live.BytesDone, live.BytesPlanned, work)
-	elapsed, bytes := span(live.ElapsedMS)+", no limit", size(live.BytesSpent)+", no budget"
+	elapsed, bytes := span(live.ElapsedMS)+", no limit", size(live.BytesSpent)+" begun, no budget"
 	if live.TimeLimitMS > 0 {
 		elapsed = span(live.ElapsedMS) + " of the " + span(live.TimeLimitMS) + " limit"
 	}

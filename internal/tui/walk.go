@@ -75,18 +75,37 @@ func (r *repair) previewAll(then func([]previewed)) {
 	}, then)
 }
 
+// accountOf returns the fullest story and diff that any of the remedies gives.
+func accountOf(remedies []previewed) (story, diff string) {
+	for _, remedy := range remedies {
+		if len(remedy.plan.Story) > len(story) {
+			story = remedy.plan.Story
+		}
+		if len(remedy.plan.Diff) > len(diff) {
+			diff = remedy.plan.Diff
+		}
+	}
+	return story, diff
+}
+
+func (c *console) diffRefusal() string {
+	if f, isFinding := c.selected().(findingItem); !isFinding || !f.walks() && f.Kind != finding.SavedWork {
+		return "select saved work, or an interrupted git state"
+	}
+	return c.remedyRefusal()
+}
+
+func (c *console) showDiff() {
+	r := &repair{console: c, subject: c.selected().(findingItem)}
+	r.previewAll(func(remedies []previewed) {
+		_, diff := accountOf(remedies)
+		r.read("Diff", c.closing(), func(p *draw.Page) { drawDiff(p, diff) })
+	})
+}
+
 func (r *repair) tellStory() {
 	r.previewAll(func(remedies []previewed) {
-		// The recommended remedy's account comes first; any other's will do where that has none.
-		var story, diff string
-		for _, remedy := range remedies {
-			if remedy.plan.Story != "" && (story == "" || remedy.Recommended) {
-				story = remedy.plan.Story
-			}
-			if remedy.plan.Diff != "" && (diff == "" || remedy.Recommended) {
-				diff = remedy.plan.Diff
-			}
-		}
+		story, diff := accountOf(remedies)
 		r.walk.steps = []step{stepStory, stepRisk, stepChoose, stepApply, stepCheck}
 		onward := choice{"choose a remedy", func() { r.offer(remedies) }}
 		_, pins := r.subject.Remedy(pinRemedy)
@@ -110,12 +129,7 @@ func (r *repair) read(title string, next choice, body func(*draw.Page)) {
 
 func (r *repair) showRisk(diff string, onward choice) {
 	r.walk.enter(stepRisk)
-	r.read("At risk", onward, func(p *draw.Page) {
-		if diff == "" {
-			p.Wrap(draw.Plain.Text("There is no diff to show. Each remedy says what it would save and change."))
-		}
-		drawDiff(p, diff)
-	})
+	r.read("At risk", onward, func(p *draw.Page) { drawDiff(p, diff) })
 }
 
 func (r *repair) pin(then finding.Remedy) {

@@ -109,8 +109,8 @@ func TestKeysCanBeRebound(t *testing.T) {
 	s := newSetting(t)
 	s.repository("shop")
 	s.staleLocks("shop", "notes.txt")
-	s.configure("[keys]\nfix = 'd'\nagree = ['Shift+Y']")
-	s.open().Shows("d reclaim").Lacks("f reclaim").Press("d").Shows("Press Y to reclaim").Press("Y").Shows("All is well")
+	s.configure("[keys]\nfix = 'z'\nagree = ['Shift+Y']")
+	s.open().Shows("z reclaim").Lacks("f reclaim").Press("z").Shows("Press Y to reclaim").Press("Y").Shows("All is well")
 
 	for content, want := range map[string]string{
 		"[keys]\n\nfixx = 'd'":   `config.toml:3: there is no action "fixx"; did you mean "fix"?`,

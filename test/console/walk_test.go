@@ -43,7 +43,7 @@ func TestEditsThatWereLeftSavedCanBeRestoredLater(t *testing.T) {
 		}
 		term.Press("m").Shows("Choose a remedy", "enter review clear").Press("enter").Shows("Press y to clear").Press("y")
 		term.Shows("n leave it saved").Press("n").Shows("The edits stay saved").Press("enter")
-		term.Press("6").Shows("f restore").Press("f").Shows("Press y to restore").Press("G").Shows("+" + atRisk).Press("y")
+		term.Press("6").Shows("f restore", "d diff").Press("d").Shows("Diff:", "+"+atRisk).Press("enter", "f").Shows("Press y to restore").Press("y")
 		testkit.Eventually(t, "the edits", func() bool { return strings.Contains(testkit.Read(t, s.path("billing", "notes.txt")), atRisk) })
 	})
 }
