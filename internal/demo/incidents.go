@@ -75,10 +75,8 @@ func buildSearch(s *script) {
 	}
 }
 
-// buildWiki is a knowledge base whose writer was killed, beside a repository with a commit still in its editor.
-func buildWiki(s *script) {
-	s.repository("wiki", map[string]string{"data/index.md": "# Wiki\n"})
-
+// buildInfra has a commit that is still in its editor.
+func buildInfra(s *script) {
 	s.repository("infra", map[string]string{"hosts": "web-1\n"})
 	s.write("infra", "hosts", "web-1\nweb-2\n")
 	s.commit("infra")

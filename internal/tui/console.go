@@ -41,6 +41,10 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	return c.run(ctx)
+}
+
+func (c *console) run(ctx context.Context) error {
 	program := tea.NewProgram(c, tea.WithoutSignalHandler(), tea.WithColorProfile(c.look.profile))
 
 	signals := make(chan os.Signal, 1)
@@ -60,7 +64,7 @@ func Run(ctx context.Context, options Options) error {
 		}
 	}()
 
-	_, err = program.Run()
+	_, err := program.Run()
 	c.tasks.acting.Lock() // never released: no change may begin now
 	c.farewell(os.Stderr)
 	if errors.Is(err, syscall.EIO) { // the terminal hung up

@@ -47,10 +47,9 @@ func reportMedian(b *testing.B, unit string, samples []float64) {
 
 func millisecondsSince(t time.Time) float64 { return time.Since(t).Seconds() * 1000 }
 
-// BenchmarkStart takes turns with lazygit, if that is on PATH, in a repository with 100 locks, on a terminal that answers nothing.
+// BenchmarkStart takes turns with lazygit, if that is on PATH, in a repository with 100 locks.
 func BenchmarkStart(b *testing.B) {
 	s := newSetting(b)
-	s.screen.Mute = true
 	s.repository("shop")
 	s.copyLock("shop", 100)
 	testkit.Write(b, s.path("shop", "changed.txt"), "")
@@ -59,6 +58,12 @@ func BenchmarkStart(b *testing.B) {
 	if _, err := exec.LookPath("lazygit"); err == nil {
 		sought["lazygit"] = "changed.txt"
 	}
+	for _, s.screen.Mute = range []bool{false, true} {
+		b.Run(fmt.Sprint("mute=", s.screen.Mute), func(b *testing.B) { timeStarts(b, s, sought) })
+	}
+}
+
+func timeStarts(b *testing.B, s setting, sought map[string]string) {
 	samples := map[string][]float64{}
 	for b.Loop() {
 		for program, phrase := range sought {

@@ -1,11 +1,14 @@
 package console_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/testkit"
 	"github.com/unjam-dev/unjam/internal/tui"
 )
@@ -43,4 +46,25 @@ func TestVersionManPagesAndCompletionsNeedNoValidConfig(t *testing.T) {
 	}
 	s.Unjam("completion", "bash").Exits(0).Says("__start_unjam")
 	s.Unjam("__complete", "opt").Exits(0).Says("optimize")
+}
+
+func TestTheSystemdUnitsCommandsWork(t *testing.T) {
+	t.Parallel()
+	s := newSetting(t)
+	root := s.lake()
+	commandOf := func(unit string) []string {
+		_, rest, _ := strings.Cut(testkit.Read(t, filepath.Join(testkit.Module(), "packaging", "systemd", unit)), "\nExecStart=")
+		line, _, _ := strings.Cut(rest, "\n")
+		return strings.Fields(strings.ReplaceAll(line, "%f", root))
+	}
+	serve, nightly := commandOf("unjamd@.service"), commandOf("unjam-optimize@.service")
+	owner := testkit.Start(t, s.Command(serve[0], serve[1:]...))
+	testkit.Eventually(t, "the owner", func() bool {
+		return testkit.JSON[struct{ Roots []ledger.Root }](s.Unjam("runs", root, "--json")).Roots[0].OwnerPID == owner.Process.Pid
+	})
+	s.Run(nightly[0], nightly[1:]...).Exits(0)
+	if runs := s.runs(root); len(runs) != 3 {
+		t.Errorf("%d runs for three namespaces", len(runs))
+	}
+	testkit.Check(t, errors.Join(owner.Process.Signal(syscall.SIGTERM), owner.Wait()))
 }

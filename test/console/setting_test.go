@@ -46,8 +46,12 @@ func (s setting) open(args ...string) *terminal.Terminal {
 
 func (s setting) demo(args ...string) *terminal.Terminal {
 	s.T.Helper()
+	args = append([]string{"demo"}, args...)
+	if installed := os.Getenv("UNJAM_TEST_INSTALLED"); installed != "" {
+		return terminal.Start(s.T, s.Command(filepath.Join(installed, "unjam"), args...), s.screen)
+	}
 	testkit.Program(s.T, "unjamd")
-	return s.open(append([]string{"demo"}, args...)...)
+	return s.open(args...)
 }
 
 func (s setting) path(parts ...string) string {
