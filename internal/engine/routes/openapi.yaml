@@ -1,1 +1,446 @@
 openapi: 3.1.0
+info:
+  title: unjamd
+  version: "1"
+  description: The routes of a maintenance root's owner. A graph is an Iceberg namespace, and a fragment is a data file.
+security:
+  - bearer: []
+paths:
+  /healthz:
+    get:
+      summary: Whether the process answers
+      security: []
+      responses:
+        "200": {description: It does, content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
+  /readyz:
+    get:
+      summary: Whether a run could be accepted
+      security: []
+      responses:
+        "200": {description: Serving or degraded, content: {application/json: {schema: {$ref: "#/components/schemas/Readiness"}}}}
+        "503": {description: Blocked or draining, content: {application/json: {schema: {$ref: "#/components/schemas/Readiness"}}}}
+  /metrics:
+    get:
+      summary: Prometheus metrics
+      security: []
+      responses:
+        "200": {description: The text format, content: {text/plain: {}}}
+  /openapi.yaml:
+    get:
+      summary: This file
+      security: []
+      responses:
+        "200": {description: This file, content: {application/yaml: {}}}
+  /graphs:
+    parameters: [$ref: "#/components/parameters/Contract"]
+    get:
+      summary: The graphs that the caller may maintain, with their tables
+      responses:
+        "200": {description: The graphs, content: {application/json: {schema: {$ref: "#/components/schemas/GraphList"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/tables:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    get:
+      summary: The health of each table
+      responses:
+        "200": {description: The tables, content: {application/json: {schema: {$ref: "#/components/schemas/TableList"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    get:
+      summary: The graph's runs
+      responses:
+        "200": {$ref: "#/components/responses/Root"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/optimize:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Start a run under the caller's id, or find the run that the id already names
+      description: After a lost answer, look the id up. Never submit the request under a new one.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Lookup"}
+        "202": {$ref: "#/components/responses/Lookup"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/preview:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Plan a run without starting it
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Options"}}}}
+      responses:
+        "200": {description: The plan, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/{id}:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph", $ref: "#/components/parameters/Run"]
+    get:
+      summary: Look a run up, after recovery
+      responses:
+        "200": {$ref: "#/components/responses/Lookup"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/{id}/events:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph", $ref: "#/components/parameters/Run"]
+    get:
+      summary: Follow a run
+      responses:
+        "200": {description: "Server-sent events, each a Lookup, five a second. The last has in_progress false.", content: {text/event-stream: {}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/{id}/cancel:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph", $ref: "#/components/parameters/Run"]
+    post:
+      summary: Cancel a run, or the live run of its chain
+      responses:
+        "200": {$ref: "#/components/responses/Lookup"}
+        "202": {$ref: "#/components/responses/Lookup"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/{id}/settle:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph", $ref: "#/components/parameters/Run"]
+    post:
+      summary: Judge a run that nobody is working on, and remove its stray files
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Settlement"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Lookup"}
+        "202": {$ref: "#/components/responses/Lookup"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /cluster/maintenance:
+    parameters: [$ref: "#/components/parameters/Contract"]
+    get:
+      summary: The runs on every graph that the caller may maintain
+      responses:
+        "200": {$ref: "#/components/responses/Root"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /cluster/history:
+    parameters: [$ref: "#/components/parameters/Contract"]
+    get:
+      summary: Summaries of the latest 500 finished runs
+      responses:
+        "200": {description: Newest first, content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /cluster/stop:
+    parameters:
+      - $ref: "#/components/parameters/Contract"
+      - {name: if_idle, in: query, description: Refuse with 429 if there is work in hand, schema: {type: boolean}}
+    post:
+      summary: Stop the owner. Only the root's own user and root may, on the socket
+      responses:
+        "202": {description: It is stopping, content: {application/json: {schema: {type: object}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+  parameters:
+    Contract: {name: Omnigraph-Http-Api, in: header, required: true, schema: {type: string, enum: ["0.14"]}}
+    Graph: {name: graph, in: path, required: true, schema: {type: string}}
+    Run: {name: id, in: path, required: true, schema: {type: string, pattern: "^[0-7][0-9A-HJKMNP-TV-Z]{25}$"}}
+  responses:
+    Lookup:
+      description: The run. A change answers 202 while the run can still change, and 200 once it cannot or if it is unknown.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Lookup"}}}
+    Root:
+      description: The runs with their readings
+      content: {application/json: {schema: {$ref: "#/components/schemas/Root"}}}
+    Refusal:
+      description: A refusal. A 429 has a Retry-After header.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}
+  schemas:
+    State: {type: string, enum: [accepted, running, publishing, succeeded, failed, cancelled, interrupted, unsettled]}
+    Reading: {type: string, enum: [running, unconfirmed, abandoned, in-doubt, done, partial, unpublished]}
+    Outcome: {type: string, enum: [optimized, unchanged, failed, deferred, skipped]}
+    Health:
+      type: object
+      properties:
+        status: {type: string}
+        version: {type: string}
+        protocol: {type: integer}
+    Readiness:
+      type: object
+      properties:
+        ready: {type: boolean}
+        status: {type: string, enum: [serving, degraded, blocked, draining]}
+        served_graph_count: {type: integer}
+        unresolved_count: {type: integer}
+    Refusal:
+      type: object
+      properties:
+        error: {type: string}
+        code: {type: string, enum: [unauthorized, api_contract_mismatch, not_found, graph_unavailable, forbidden, service_unavailable, bad_request, payload_too_large, conflict, too_many_requests, outcome_unknown, internal]}
+        disposition: {$ref: "#/components/schemas/Disposition"}
+    Disposition:
+      type: object
+      properties:
+        effects: {type: string, enum: [none, unknown]}
+        action: {type: string, enum: [fix, retry, refresh, reconcile]}
+    Options:
+      type: object
+      properties:
+        tables: {type: array, items: {type: string}}
+        max_gate_hold_ms: {type: integer}
+        max_source_fragments: {type: integer}
+        max_source_rows: {type: integer}
+        max_source_bytes: {type: integer}
+        max_blob_bytes: {type: integer}
+        max_index_rows: {type: integer}
+        run_source_bytes: {type: integer}
+        start_at: {type: string}
+        planning_concurrency: {type: integer}
+        rewrite_concurrency: {type: integer}
+        max_bytes_per_second: {type: integer}
+        target_file_size: {type: integer}
+        min_input_files: {type: integer}
+        partitions: {type: array, items: {type: string}}
+        fit: {type: boolean}
+        verify: {type: boolean}
+        until_done: {type: boolean}
+        then_graphs: {type: array, items: {type: string}}
+        max_duration_ms: {type: integer}
+    Submission:
+      type: object
+      allOf: [$ref: "#/components/schemas/Options"]
+      properties:
+        maintenance_id: {type: string}
+      required: [maintenance_id]
+    Settlement:
+      type: object
+      properties:
+        give_up: {type: boolean}
+    Lookup:
+      type: object
+      properties:
+        lookup: {type: string, enum: [found, unknown]}
+        operation: {anyOf: [$ref: "#/components/schemas/Operation", type: "null"]}
+        in_progress: {type: boolean}
+        progress: {$ref: "#/components/schemas/Progress"}
+    Facts:
+      type: object
+      properties:
+        maintenance_id: {type: string}
+        request_digest: {type: string}
+        graph: {type: string}
+        branch: {type: string}
+        kind: {type: string}
+        options: {$ref: "#/components/schemas/Options"}
+        principal: {type: string}
+        accepted_at: {type: string, format: date-time}
+        state: {$ref: "#/components/schemas/State"}
+        start_at: {type: string}
+        nonce: {type: string}
+        input_commit: {type: string}
+        attempt: {type: string}
+        published_commit: {type: string}
+        resolution: {$ref: "#/components/schemas/Resolution"}
+        more_tables: {type: object, additionalProperties: {type: integer}}
+        more_work: {$ref: "#/components/schemas/Work"}
+        resume_at: {type: string}
+        configuration_clear: {$ref: "#/components/schemas/Tail"}
+        artifact: {$ref: "#/components/schemas/Tail"}
+        timings: {$ref: "#/components/schemas/Timings"}
+        reason: {type: string}
+        cancellation_request: {$ref: "#/components/schemas/Cancellation"}
+        finished_at: {type: string, format: date-time}
+        chain: {type: string}
+        next: {type: string}
+        next_graph: {type: string}
+        chain_end: {type: string}
+    Operation:
+      type: object
+      allOf: [$ref: "#/components/schemas/Facts"]
+      properties:
+        tables: {type: array, items: {$ref: "#/components/schemas/TableRow"}}
+    Resolution:
+      type: object
+      properties:
+        proof: {type: string, enum: [committed, not_committed, head_unchanged, unproven]}
+        cursor: {type: string}
+        visited: {type: integer}
+    Tail:
+      type: object
+      properties:
+        outcome: {type: string}
+        detail: {type: string}
+    Timings:
+      type: object
+      properties:
+        queued_ms: {type: integer}
+        gate_hold_ms: {type: integer}
+        compute_ms: {type: integer}
+    Cancellation:
+      type: object
+      properties:
+        by: {type: string}
+        at: {type: string, format: date-time}
+    Work:
+      type: object
+      properties:
+        fragments_removed: {type: integer}
+        fragments_added: {type: integer}
+        source_bytes: {type: integer}
+        written_bytes: {type: integer}
+    Counts:
+      type: object
+      properties:
+        optimized: {type: integer}
+        unchanged: {type: integer}
+        deferred: {type: integer}
+        failed: {type: integer}
+        skipped: {type: integer}
+    Result:
+      type: object
+      allOf: [$ref: "#/components/schemas/Work"]
+      properties:
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        reason: {type: string, enum: [gate_hold_limit, byte_budget, cancelled, resource_limit]}
+        detail: {type: string}
+        failure: {type: string, enum: [before_effect, unpublished]}
+        duration_ms: {type: integer}
+        fragments_before: {type: integer}
+        more: {type: boolean}
+        input_snapshot: {type: string}
+        output_snapshot: {type: string}
+    TableRow:
+      type: object
+      allOf: [$ref: "#/components/schemas/Result"]
+      properties:
+        type_key: {type: string}
+    TableStatus:
+      type: object
+      allOf: [$ref: "#/components/schemas/Result"]
+      properties:
+        key: {type: string}
+        phase: {type: string, enum: [waiting, planning, planned, rewriting, verifying, staged, publishing, done]}
+        files_done: {type: integer}
+        files_total: {type: integer}
+        bytes_done: {type: integer}
+        bytes_total: {type: integer}
+        elapsed_ms: {type: integer}
+    Live:
+      type: object
+      properties:
+        updated_at: {type: string, format: date-time}
+        tables_done: {type: integer}
+        tables_total: {type: integer}
+        elapsed_ms: {type: integer}
+        time_limit_ms: {type: integer}
+        bytes_done: {type: integer}
+        bytes_planned: {type: integer}
+        bytes_spent: {type: integer}
+        byte_budget: {type: integer}
+        max_bytes_per_second: {type: integer}
+    Progress:
+      type: object
+      properties:
+        version: {type: integer}
+        run_id: {type: string}
+        live: {$ref: "#/components/schemas/Live"}
+        counts: {$ref: "#/components/schemas/Counts"}
+        tables: {type: array, items: {$ref: "#/components/schemas/TableStatus"}}
+    Run:
+      type: object
+      allOf: [$ref: "#/components/schemas/Facts", $ref: "#/components/schemas/Work"]
+      properties:
+        id: {type: string}
+        reading: {$ref: "#/components/schemas/Reading"}
+        explanation: {type: string}
+        counts: {$ref: "#/components/schemas/Counts"}
+        live: {$ref: "#/components/schemas/Live"}
+        tables: {type: array, items: {$ref: "#/components/schemas/TableStatus"}}
+    Root:
+      type: object
+      properties:
+        place: {type: string}
+        owner: {type: string, enum: [none, live, stale, unknown]}
+        owner_pid: {type: integer}
+        problems: {type: array, items: {type: string}}
+        resume_at: {type: object, additionalProperties: {type: string}}
+        runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
+    Preview:
+      type: object
+      allOf: [$ref: "#/components/schemas/Work"]
+      properties:
+        graph: {type: string}
+        start_at: {type: string}
+        resume_at: {type: string}
+        time_limit_ms: {type: integer}
+        counts: {$ref: "#/components/schemas/Counts"}
+        tables: {type: array, items: {$ref: "#/components/schemas/TableStatus"}}
+    History:
+      type: object
+      properties:
+        runs: {type: array, items: {$ref: "#/components/schemas/Summary"}}
+    Summary:
+      type: object
+      allOf: [$ref: "#/components/schemas/Work"]
+      properties:
+        version: {type: integer}
+        id: {type: string}
+        graph: {type: string}
+        kind: {type: string}
+        principal: {type: string}
+        accepted_at: {type: string, format: date-time}
+        finished_at: {type: string, format: date-time}
+        state: {$ref: "#/components/schemas/State"}
+        reading: {$ref: "#/components/schemas/Reading"}
+        reason: {type: string}
+        counts: {$ref: "#/components/schemas/Counts"}
+        tables: {type: array, items: {$ref: "#/components/schemas/TableSummary"}}
+    TableSummary:
+      type: object
+      properties:
+        key: {type: string}
+        outcome: {$ref: "#/components/schemas/Outcome"}
+        fragments_before: {type: integer}
+        fragments_after: {type: integer}
+        duration_ms: {type: integer}
+    GraphList:
+      type: object
+      properties:
+        graphs: {type: array, items: {$ref: "#/components/schemas/Graph"}}
+    Graph:
+      type: object
+      properties:
+        graph_id: {type: string}
+        tables: {type: array, items: {type: string}}
+    TableList:
+      type: object
+      properties:
+        tables: {type: array, items: {$ref: "#/components/schemas/TableHealth"}}
+    TableHealth:
+      type: object
+      properties:
+        key: {type: string}
+        format_version: {type: integer}
+        snapshots: {type: integer}
+        updated_at: {type: string, format: date-time}
+        partitions: {type: integer}
+        files: {type: integer}
+        bytes: {type: integer}
+        delete_files: {type: integer}
+        target_file_size: {type: integer}
+        rows: {type: integer}
+        histogram: {type: array, items: {$ref: "#/components/schemas/SizeBucket"}}
+        gain: {$ref: "#/components/schemas/Gain"}
+        left_alone: {type: string}
+        error: {type: string}
+    SizeBucket:
+      type: object
+      properties:
+        below: {type: integer}
+        files: {type: integer}
+        bytes: {type: integer}
+    Gain:
+      type: object
+      properties:
+        files_removed: {type: integer}
+        files_added: {type: integer}
+        source_bytes: {type: integer}
+        source_rows: {type: integer}
