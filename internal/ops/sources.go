@@ -7,9 +7,12 @@ import (
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/locks"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock"
+	"github.com/unjam-dev/unjam/internal/locks/cluster"
 	"github.com/unjam-dev/unjam/internal/locks/gitstate"
 	"github.com/unjam-dev/unjam/internal/locks/kb"
+	"github.com/unjam-dev/unjam/internal/locks/kernel"
 	"github.com/unjam-dev/unjam/internal/locks/terminate"
+	"github.com/unjam-dev/unjam/internal/locks/terraform"
 )
 
 // allSources lists the lock systems, one line each.
@@ -18,6 +21,10 @@ func (o *Ops) allSources() []locks.Source {
 		agentlock.Source{Places: o.given.list},
 		gitstate.New(),
 		kb.LockSource{},
+		kb.IndexSource{},
+		terraform.Source{Places: o.given.list},
+		cluster.Source{},
+		&kernel.Source{},
 	}
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/unjam-dev/unjam/internal/gitrepo"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
-	"github.com/unjam-dev/unjam/internal/sys/proc"
 )
 
 const (
@@ -202,15 +201,4 @@ func (s *Session) locate(scope lockdoc.Scope, entries []lockstore.Entry) []locks
 		found = append(found, s.at(spelling, entries)...)
 	}
 	return found
-}
-
-// identify works out the names that a tree's locks go by.
-func identify(ctx context.Context, tree gitrepo.Worktree) (lockdoc.Checkout, error) {
-	c := lockdoc.Checkout{Root: tree.Top, Repo: tree.Top, Host: proc.Host()}
-	if tree.Common == "" {
-		return c, nil
-	}
-	repo, branch, err := askGit(ctx, tree)
-	c.Repo, c.Branch = cmp.Or(repo, c.Repo), branch
-	return c, err
 }

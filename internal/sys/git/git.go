@@ -29,6 +29,7 @@ type Runner struct {
 	env        []string
 	stdin      io.Reader
 	configured bool
+	adjust     func(*exec.Cmd)
 	programs   func() []setting
 }
 
@@ -55,6 +56,12 @@ func (r Runner) With(env ...string) Runner {
 // Reading gives git a standard input.
 func (r Runner) Reading(stdin io.Reader) Runner {
 	r.stdin = stdin
+	return r
+}
+
+// Adjusting lets the caller change each command before it starts, such as to hand it a lock.
+func (r Runner) Adjusting(adjust func(*exec.Cmd)) Runner {
+	r.adjust = adjust
 	return r
 }
 
@@ -117,6 +124,9 @@ func (r Runner) run(ctx context.Context, stdout io.Writer, stderr *bytes.Buffer,
 	// The ceiling stops a broken .git from sending git to an enclosing repository.
 	cmd.Env = append(cmd.Env, "GIT_CEILING_DIRECTORIES="+filepath.Dir(r.dir))
 	cmd.Env = slices.Concat(cmd.Env, r.environment(args[0]), r.env)
+	if r.adjust != nil {
+		r.adjust(cmd)
+	}
 
 	err = cmd.Run()
 	exited, failed := errors.AsType[*exec.ExitError](err)

@@ -1,0 +1,208 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/knowledge"
+	"github.com/unjam-dev/unjam/internal/locks/kb"
+	"github.com/unjam-dev/unjam/internal/locks/kb/reindex"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+func newKB(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "kb",
+		Short: "Write to a Cartographer knowledge base under its lock",
+		Long: `Write to a Cartographer knowledge base under its lock.
+
+If another process has the lock, these commands name it and exit 75. A server that has waited
+30 seconds for the lock writes anyway, so stop it before longer work.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newKBRun(a), newKBImport(a), newKBSync(a), newKBReindex(a))
+	return cmd
+}
+
+// kbCall is one writer at work.
+type kbCall struct {
+	base    knowledge.Base
+	locking knowledge.Locking
+	rest    []string // the arguments after DIR
+}
+
+// kbWriter gives cmd the flags for the lock, and calls run with the knowledge base that its first argument names.
+func kbWriter(cmd *cobra.Command, wellFormed func(args, command []string) bool, run func(context.Context, kbCall) error) *cobra.Command {
+	var wait waitFlag
+	wait.register(cmd)
+	proceed := cmd.Flags().Bool("proceed", false, "if it is still held after --wait, go on without the lock")
+	cmd.RunE = func(cmd *cobra.Command, all []string) error {
+		args, command, err := wait.split(cmd, all)
+		if err == nil && !wellFormed(args, command) {
+			err = exit.Errorf(exit.Usage, "usage: unjam kb %s", cmd.Use)
+		}
+		if err != nil {
+			return err
+		}
+		args = slices.Concat(args, command)
+		base, err := knowledge.Find(args[0])
+		if err != nil {
+			return err
+		}
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		tell := func(note string) { say(os.Stderr, "note: %s", note) }
+		return run(ctx, kbCall{base, knowledge.Locking{Wait: wait.Duration, Proceed: *proceed, Tell: tell}, args[1:]})
+	}
+	return cmd
+}
+
+func exactly(n int) func(args, afterDash []string) bool {
+	return func(args, afterDash []string) bool { return len(args)+len(afterDash) == n }
+}
+
+func newKBRun(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "run DIR -- COMMAND...", Short: "Hold the lock while a command runs"}
+	return kbWriter(cmd, func(args, command []string) bool { return len(args) == 1 && len(command) > 0 }, func(ctx context.Context, c kbCall) error {
+		code, err := a.ops.KBRun(ctx, c.base, c.locking, c.rest)
+		return cmp.Or(err, exit.Quietly(code))
+	})
+}
+
+func newKBSync(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "sync DIR", Short: "Pull with rebase and autostash, then push"}
+	return kbWriter(cmd, exactly(1), func(ctx context.Context, c kbCall) error {
+		done, err := a.ops.KBSync(ctx, c.base, c.locking)
+		if err == nil {
+			say(a.prose(), "%s is in step with %s: pulled %s, pushed %d", done.Branch, done.Remote, text.Count(done.Pulled, "commit"), done.Pushed)
+		}
+		if done.Pulled > 0 {
+			a.sayReindex(c.base)
+		}
+		if a.json {
+			err = cmp.Or(err, printJSON(struct {
+				knowledge.Synced
+				Error string `json:"error,omitempty"`
+			}{done, messageOf(err)}))
+		}
+		return err
+	})
+}
+
+func messageOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+func (a *app) sayReindex(base knowledge.Base) {
+	say(a.prose(), "To bring search up to date: %s", kb.ReindexCommand(base.Root))
+}
+
+type importJSON struct {
+	knowledge.Imported
+	DryRun         bool            `json:"dry_run"`
+	Error          string          `json:"error,omitempty"`
+	ReindexCommand string          `json:"reindex_command"`
+	Reindexed      *reindex.Result `json:"reindexed"`
+	ReindexError   string          `json:"reindex_error,omitempty"`
+}
+
+func newKBImport(a *app) *cobra.Command {
+	var request knowledge.Import
+	cmd := &cobra.Command{Use: "import DIR SOURCE", Short: "Copy a file, or a directory's content, in and commit it"}
+	dryRun := cmd.Flags().Bool("dry-run", false, "list what would change, without taking the lock")
+	cmd.Flags().StringVar(&request.Into, "into", kb.DataDir, "copy to this `PATH` below the root")
+	cmd.Flags().StringVarP(&request.Message, "message", "m", "", "the commit's `MESSAGE`")
+	return kbWriter(cmd, exactly(2), func(ctx context.Context, c kbCall) (err error) {
+		request.Source = c.rest[0]
+		report := importJSON{DryRun: *dryRun, ReindexCommand: kb.ReindexCommand(c.base.Root)}
+		if *dryRun {
+			report.Imported, err = c.base.PlanImport(ctx, request)
+		} else {
+			report.Imported, err = a.ops.KBImport(ctx, c.base, c.locking, request)
+		}
+		if report.Error = messageOf(err); err == nil {
+			a.printImport(report)
+		}
+		if err == nil || len(report.Files) > 0 {
+			a.sayReindex(c.base)
+		}
+		if changed := report.Commit != "" || report.Count(knowledge.Added, knowledge.Replaced) > 0; err == nil && changed && !*dryRun {
+			a.reindexAfterImport(ctx, c.base, &report)
+		}
+		if a.json {
+			report.Files = append([]knowledge.File{}, report.Files...)
+			err = cmp.Or(err, printJSON(report))
+		}
+		return err
+	})
+}
+
+// reindexAfterImport never fails the import, which is complete either way.
+func (a *app) reindexAfterImport(ctx context.Context, base knowledge.Base, report *importJSON) {
+	switch result, err := a.ops.KBReindex(ctx, base, reindex.Request{}); {
+	case err == nil:
+		report.Reindexed = &result
+		say(a.prose(), "Done already, as a server is configured; it %s", result)
+	case !errors.Is(err, reindex.ErrNoServer):
+		report.ReindexError = err.Error()
+		say(os.Stderr, "note: the import is complete, but search is not up to date: %v", err)
+	}
+}
+
+func (a *app) printImport(report importJSON) {
+	var rows [][]string
+	for _, file := range report.Files {
+		if file.Change == knowledge.Skipped || report.DryRun && file.Change != knowledge.Unchanged {
+			rows = append(rows, []string{string(file.Change), file.Path, file.Reason})
+		}
+	}
+	printTable(a.prose(), "  ", rows)
+	ending := "nothing was committed"
+	if report.DryRun {
+		ending = "that was a dry run, and nothing was changed"
+	} else if report.Commit != "" {
+		ending = "committed as " + report.Commit[:10]
+	}
+	say(a.prose(), "%d added, %d replaced, %d unchanged, %d skipped; %s",
+		report.Count(knowledge.Added), report.Count(knowledge.Replaced), report.Count(knowledge.Unchanged), report.Count(knowledge.Skipped), ending)
+}
+
+func newKBReindex(a *app) *cobra.Command {
+	var request reindex.Request
+	cmd := &cobra.Command{
+		Use:   "reindex [DIR]",
+		Short: "Ask the server to bring the search index up to date",
+		Long:  "Ask the server to bring the search index up to date. The server is the one in ~/.cartographer.yaml, else CARTOGRAPHER_SERVER_URL.",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			base, err := knowledge.Find(slices.Concat(args, a.at, []string{"."})[0])
+			if err != nil {
+				return err
+			}
+			result, err := a.ops.KBReindex(cmd.Context(), base, request)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return printJSON(result)
+			}
+			say(os.Stdout, "%s", result)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&request.Name, "kb", "", "the server's `NAME` for it, if that is not the directory's")
+	cmd.Flags().BoolVar(&request.Full, "full", false, "rebuild the whole index")
+	return cmd
+}

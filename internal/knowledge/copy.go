@@ -1,0 +1,119 @@
+package knowledge
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/unjam-dev/unjam/internal/locks/kb/kbrecord"
+	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+// stagingPrefix lies in a directory that git ignores, so that a server never commits half a file.
+const stagingPrefix = kbrecord.IndexDir + "/unjam-import-"
+
+var errNoTarget = errors.New("the target does not exist")
+
+func sameContent(source, target string) (bool, error) {
+	want, err := digest(source)
+	if err != nil {
+		return false, err
+	}
+	have, err := digest(target)
+	if safefile.Missing(err) {
+		return false, errNoTarget
+	}
+	return err == nil && have == want, err
+}
+
+func digest(path string) (string, error) {
+	file, _, err := safefile.Open(path, os.O_RDONLY, 0)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, file)
+	return string(sum.Sum(nil)), err
+}
+
+// copier writes only inside the root, and under root gives what it makes to the root's owner.
+type copier struct {
+	root  *os.Root
+	owner *syscall.Stat_t
+}
+
+func (b Base) copyIn(ctx context.Context, files []File) error {
+	root, err := os.OpenRoot(b.Root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	info, err := root.Stat(".")
+	if err != nil {
+		return err
+	}
+	if b.lock != nil { // so no other import is running
+		left, _ := fs.Glob(root.FS(), stagingPrefix+"*")
+		for _, path := range left {
+			_ = root.Remove(path)
+		}
+	}
+	c := copier{root, info.Sys().(*syscall.Stat_t)}
+	for _, file := range files {
+		if file.Change != Added && file.Change != Replaced {
+			continue
+		}
+		if err := errors.Join(context.Cause(ctx), c.copy(file)); err != nil {
+			return fmt.Errorf("copy %s: %w; run the import again to finish", file.Path, err)
+		}
+		crashpoint.Reached("import-file")
+	}
+	return nil
+}
+
+func (c copier) give(path string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return c.root.Lchown(path, int(c.owner.Uid), int(c.owner.Gid))
+}
+
+func (c copier) mkdir(dir string) error {
+	if _, err := c.root.Stat(dir); !safefile.Missing(err) {
+		return err
+	}
+	if err := c.mkdir(filepath.Dir(dir)); err != nil {
+		return err
+	}
+	return errors.Join(c.root.Mkdir(dir, 0o777), c.give(dir))
+}
+
+func (c copier) copy(file File) error {
+	source, info, err := safefile.Open(file.source, os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if err := errors.Join(c.mkdir(kbrecord.IndexDir), c.mkdir(filepath.Dir(file.Path))); err != nil {
+		return err
+	}
+	path := fmt.Sprint(stagingPrefix, os.Getpid())
+	staged, err := c.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666|info.Mode()&0o111)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = c.root.Remove(path) }()
+	_, err = io.Copy(staged, source)
+	if err := errors.Join(err, staged.Close(), c.give(path)); err != nil {
+		return err
+	}
+	return c.root.Rename(path, file.Path)
+}

@@ -1,0 +1,227 @@
+package knowledge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/locks/kb"
+	"github.com/unjam-dev/unjam/internal/locks/kb/kbrecord"
+	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+	"github.com/unjam-dev/unjam/internal/sys/git"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// Import is a request to copy files in.
+type Import struct {
+	Source  string // a file, or a directory whose content is copied
+	Into    string // relative to the root; empty for data
+	Message string
+}
+
+// Change is what an import does with one file.
+type Change string
+
+// The changes.
+const (
+	Added     Change = "added"
+	Replaced  Change = "replaced"
+	Unchanged Change = "unchanged"
+	Skipped   Change = "skipped"
+)
+
+// File is one file of an import.
+type File struct {
+	Path   string `json:"path"` // relative to the root
+	Change Change `json:"change"`
+	Reason string `json:"reason,omitempty"`
+	source string
+}
+
+// Imported is what an import did, or would do.
+type Imported struct {
+	Files  []File `json:"files"`
+	Commit string `json:"commit,omitempty"`
+}
+
+// Count returns how many files have one of these changes.
+func (i Imported) Count(changes ...Change) int { return len(i.paths(changes...)) }
+
+func (i Imported) paths(changes ...Change) []string {
+	var paths []string
+	for _, file := range i.Files {
+		if slices.Contains(changes, file.Change) {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths
+}
+
+func reserved(name string) bool {
+	return slices.Contains([]string{".git", kbrecord.IndexDir, kbrecord.FileName}, strings.ToLower(name))
+}
+
+// PlanImport says what Import would do. It changes nothing, and needs no lock.
+func (b Base) PlanImport(ctx context.Context, request Import) (Imported, error) {
+	plan := Imported{Files: []File{}}
+	into := filepath.Clean(cmp.Or(request.Into, kb.DataDir))
+	if !filepath.IsLocal(into) || slices.ContainsFunc(strings.Split(into, "/"), reserved) {
+		return plan, exit.Errorf(exit.Usage, "--into %s is not a place for content; give a path below the root, such as data/notes", request.Into)
+	}
+	typed, err := filepath.Abs(request.Source)
+	source, missing := filepath.EvalSymlinks(typed)
+	if err = cmp.Or(err, missing); err != nil {
+		return plan, exit.Errorf(exit.Usage, "find what to import: %w", err)
+	}
+	if place.Within(source, filepath.Join(b.Root, into)) {
+		return plan, exit.Errorf(exit.Usage, "%s holds %s itself; import from a directory outside it", source, filepath.Join(b.Root, into))
+	}
+	err = filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
+		relative := cmp.Or(strings.TrimPrefix(path, source), filepath.Base(typed))
+		switch {
+		case err != nil:
+			return err
+		case reserved(entry.Name()) && entry.IsDir():
+			return fs.SkipDir
+		case entry.IsDir() || reserved(entry.Name()):
+			return nil
+		}
+		file := File{Path: filepath.Join(into, relative), Change: Skipped, Reason: "not a regular file", source: path}
+		if entry.Type().IsRegular() {
+			file.Reason = ""
+			file.Change, err = b.compare(file)
+		}
+		plan.Files = append(plan.Files, file)
+		return cmp.Or(err, ctx.Err())
+	})
+	if err != nil {
+		return plan, err
+	}
+	return plan, b.spareWork(ctx, &plan)
+}
+
+// spareWork skips what git ignores, and refuses to overwrite content that no commit holds.
+func (b Base) spareWork(ctx context.Context, plan *Imported) error {
+	unsaved := plan.paths(Replaced)
+	if b.tree.Top != "" {
+		ignored, err := b.ignored(ctx, plan.paths(Added, Replaced, Unchanged))
+		if err != nil {
+			return err
+		}
+		for i, file := range plan.Files {
+			if ignored[file.Path] {
+				plan.Files[i].Change, plan.Files[i].Reason = Skipped, "git ignores it"
+			}
+		}
+		dirty, err := b.dirty(ctx, git.In(b.tree.Top))
+		if err != nil {
+			return err
+		}
+		unsaved = slices.DeleteFunc(plan.paths(Replaced), func(path string) bool { return !dirty[path] })
+	}
+	if len(unsaved) > 0 {
+		return fmt.Errorf("the import would overwrite content that no commit holds, so nothing was changed; commit or move %s", text.Some(unsaved, 5))
+	}
+	return nil
+}
+
+func pathList(prefix string, paths []string) *strings.Reader {
+	var list strings.Builder
+	for _, path := range paths {
+		list.WriteString(prefix + path + "\x00")
+	}
+	return strings.NewReader(list.String())
+}
+
+// prefix leads from the top of the checkout to the root, which may lie below it.
+func (b Base) prefix() string { return strings.TrimPrefix(b.Root+"/", b.tree.Top+"/") }
+
+func (b Base) ignored(ctx context.Context, paths []string) (map[string]bool, error) {
+	listed, err := git.In(b.tree.Top).Inert().Reading(pathList("./"+b.prefix(), paths)).Records(ctx, "check-ignore", "-z", "--stdin")
+	if git.ExitedWith(err, 1) {
+		err = nil
+	}
+	ignored := map[string]bool{}
+	for _, path := range listed {
+		ignored[strings.TrimPrefix(path, "./"+b.prefix())] = true
+	}
+	return ignored, err
+}
+
+// dirty returns the paths whose content, in the index or on disk, is not HEAD's.
+func (b Base) dirty(ctx context.Context, runner git.Runner) (map[string]bool, error) {
+	listed, err := runner.Records(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+	dirty := map[string]bool{}
+	for _, line := range listed {
+		if path, below := strings.CutPrefix(line[min(3, len(line)):], b.prefix()); below {
+			dirty[path] = true
+		}
+	}
+	return dirty, err
+}
+
+// Import copies the files in and commits them, and nothing else. If it is killed, running it again finishes it.
+func (b Base) Import(ctx context.Context, request Import) (Imported, error) {
+	if b.tree.Top != "" {
+		if err := b.checkIdle(ctx); err != nil {
+			return Imported{Files: []File{}}, err
+		}
+	}
+	done, err := b.PlanImport(ctx, request)
+	if err != nil {
+		return Imported{Files: []File{}}, err
+	}
+	if err := b.copyIn(ctx, done.Files); err != nil || b.tree.Top == "" {
+		return done, err
+	}
+	crashpoint.Reached("import-copied")
+	if done.Commit, err = b.commit(ctx, done.paths(Added, Replaced, Unchanged), request); err != nil {
+		return done, fmt.Errorf("the files were copied but not committed; run the import again to finish: %w", err)
+	}
+	return done, nil
+}
+
+func (b Base) commit(ctx context.Context, paths []string, request Import) (string, error) {
+	runner := b.git(ctx)
+	for _, verb := range []string{"add", "commit"} {
+		dirty, err := b.dirty(ctx, runner)
+		if paths = slices.DeleteFunc(paths, func(path string) bool { return !dirty[path] }); err != nil || len(paths) == 0 {
+			return "", err
+		}
+		args := []string{verb, "--pathspec-from-file=-", "--pathspec-file-nul"}
+		if verb == "commit" {
+			source, _ := filepath.Abs(request.Source)
+			args = append(args, "--only", "-m", cmp.Or(request.Message, fmt.Sprintf("Import %s from %s", text.Count(len(paths), "file"), text.Escape(filepath.Base(source)))))
+		}
+		if _, err := runner.Reading(pathList(":(literal)"+b.prefix(), paths)).Say(ctx, args...); err != nil {
+			return "", err
+		}
+		crashpoint.Reached("import-" + verb)
+	}
+	return runner.Run(ctx, "rev-parse", "HEAD")
+}
+
+// compare refuses a path that leads through a symlink, or that a directory has.
+func (b Base) compare(file File) (Change, error) {
+	for dir := filepath.Dir(file.Path); dir != "."; dir = filepath.Dir(dir) {
+		if info, err := os.Lstat(filepath.Join(b.Root, dir)); err == nil && !info.IsDir() {
+			return "", fmt.Errorf("%s is in the way of %s, and is not a directory; move it, or use --into", dir, file.Path)
+		}
+	}
+	same, err := sameContent(file.source, filepath.Join(b.Root, file.Path))
+	switch {
+	case errors.Is(err, errNoTarget):
+		return Added, nil
+	case same:
+		return Unchanged, nil
+	}
+	return Replaced, err
+}

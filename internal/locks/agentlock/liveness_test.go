@@ -1,0 +1,59 @@
+package agentlock
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/runas"
+	"github.com/unjam-dev/unjam/internal/testkit"
+)
+
+func TestVerdicts(t *testing.T) {
+	alive, zombie := sleeper(t, exec.Command("sleep", "600")), sleeper(t, exec.Command("true"))
+	testkit.Eventually(t, "a zombie", func() bool { return !zombie.Running() })
+	if proc.Look().Elsewhere(os.TempDir()) != "" {
+		t.Skip("no holder can be shown dead on this mount")
+	}
+	started := func(offset time.Duration) string { return alive.Started.UTC().Add(offset).Format(time.ANSIC) }
+	now, old := lockdoc.Stamp(time.Now().Add(time.Minute)), lockdoc.Stamp(time.Now().Add(-3*time.Hour))
+	stepped := lockdoc.Fingerprint("sleep", alive.PID, started(-40*time.Second), runas.NameOf(os.Getuid()), proc.Host())
+	for name, c := range map[string]struct {
+		record   lockdoc.Record
+		verdict  finding.Verdict
+		evidence string
+	}{
+		"running":                       {lockdoc.Record{PID: alive.PID, Started: started(0)}, finding.Live, "is running"},
+		"running for hours":             {lockdoc.Record{PID: alive.PID, Started: started(0), CreatedAt: old}, finding.Live, "is running"},
+		"in Kathmandu":                  {lockdoc.Record{PID: alive.PID, Started: started(5*time.Hour + 45*time.Minute)}, finding.Live, "is running"},
+		"in Hawaii, a second off":       {lockdoc.Record{PID: alive.PID, Started: started(-10*time.Hour - time.Second)}, finding.Live, "is running"},
+		"no start time":                 {lockdoc.Record{PID: alive.PID}, finding.Live, "no start time"},
+		"another locale":                {lockdoc.Record{PID: alive.PID, Started: "Di Okt  6 21:34:07 2026"}, finding.Unknown, "cannot be compared"},
+		"clock was set":                 {lockdoc.Record{PID: alive.PID, Started: started(-40 * time.Second), Agent: stepped, CreatedAt: now}, finding.Unknown, "clock"},
+		"pid reused":                    {lockdoc.Record{PID: alive.PID, Started: started(-40 * time.Second), CreatedAt: now}, finding.Stale, "now belongs to sleep"},
+		"pid reused a whole week later": {lockdoc.Record{PID: alive.PID, Started: started(-7 * 24 * time.Hour)}, finding.Stale, "now belongs to sleep"},
+		"gone":                          {lockdoc.Record{PID: freePID, Started: started(0)}, finding.Stale, "not running"},
+		"gone, another locale":          {lockdoc.Record{PID: freePID, Started: "Di Okt  6 21:34:07 2026"}, finding.Stale, "not running"},
+		"zombie":                        {lockdoc.Record{PID: zombie.PID, Started: startOf(zombie)}, finding.Stale, "zombie"},
+		"no pid":                        {lockdoc.Record{CreatedAt: now}, finding.Live, "no pid"},
+		"no pid, old":                   {lockdoc.Record{CreatedAt: old}, finding.Unknown, "overdue"},
+		"no pid, noted since":           {lockdoc.Record{CreatedAt: old, UpdatedAt: now}, finding.Live, "no pid"},
+		"another host":                  {lockdoc.Record{Host: "far", PID: freePID, CreatedAt: now}, finding.Live, "is on far"},
+		"another host, old":             {lockdoc.Record{Host: "far", PID: alive.PID, CreatedAt: old}, finding.Unknown, "overdue"},
+		"another host, no time":         {lockdoc.Record{Host: "far"}, finding.Unknown, "cannot be read"},
+		"orphan":                        {lockdoc.Record{PID: freePID, Status: lockdoc.Orphaned}, finding.Parked, "notes"},
+	} {
+		if c.record.Host == "" {
+			c.record.Host = proc.Host()
+		}
+		got := judged(t, c.record)
+		if got.Verdict != c.verdict || !strings.Contains(got.Evidence[0], c.evidence) || got.Overdue != (c.evidence == "overdue") {
+			t.Errorf("%s: got %+v", name, got.Judgement)
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package agentlock
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+	"github.com/unjam-dev/unjam/internal/testkit"
+	"github.com/unjam-dev/unjam/internal/testkit/servers"
+)
+
+func TestFamilyRules(t *testing.T) {
+	eachBackend(t, func(c checkout) {
+		ctx, lead, child, sibling := c.Context(), c.as("lead", ""), c.as("child", "lead"), c.as("sibling", "lead")
+		c.acquire(lead, "app/**", Acquired)
+		c.acquire(lead, "app/a.rb", AlreadyMine)
+		c.acquire(c.as("stranger", ""), "app/*.rb", Held)
+		c.acquire(child, "app/**", ParentScope)
+		c.expect(Free)(child.Check(ctx, "app/tax/**"))
+		c.acquire(child, "app/tax/**", Acquired)
+		c.acquire(sibling, "app/tax/vat.rb", Held)
+		c.acquire(lead, "app/tax/vat.rb", Held)
+		c.acquire(c.as("grandchild", "child"), "app/tax/vat.rb", Held)
+		c.expect(Mine)(child.Check(ctx, "app/**"))
+		c.expect(Refused)(sibling.Release(ctx, "app/tax/**"))
+		c.expect(Refused)(child.Note(ctx, "app/**", "not mine"))
+		c.expect(NotFound)(child.Release(ctx, "docs"))
+		c.acquire(sibling, "app/ship/**", Acquired)
+		c.expect(Released)(sibling.ReleaseAll(ctx))
+		if len(c.list()) != 2 {
+			c.Fatal("a child's release-all must leave its parent's and its sibling's locks")
+		}
+		if released := c.expect(Released)(lead.ReleaseAll(ctx)); len(released.Locks) != 2 || len(c.list()) != 0 {
+			c.Fatal("a parent's release-all must take its children's locks too")
+		}
+	})
+}
+
+func TestDeadHoldersNotesReachWhoeverResumes(t *testing.T) {
+	eachBackend(t, func(c checkout) {
+		ctx, dead, next := c.Context(), c.asDead("dead"), c.as("next", "")
+		created := c.acquire(dead, "db/**", Acquired).Locks[0].Record.CreatedAt
+		c.expect(Noted)(dead.Note(ctx, "db/**", "3 of 7"))
+		c.acquire(dead, "docs/**", Acquired)
+
+		c.expect(Free)(next.Check(ctx, "**"))
+		if listed := c.list(); len(listed) != 2 || listed[0].Verdict != finding.Stale {
+			c.Fatalf("check and list must not reap: %+v", listed)
+		}
+		c.acquire(next, "docs/a.md", Acquired)
+		c.acquire(next, "db/**", Interrupted)
+		rival := c.as("rival", "")
+		c.acquire(rival, "db/one.sql", Acquired)
+		c.expect(Held)(next.Resume(ctx, "db/**"))
+		c.expect(Released)(rival.ReleaseAll(ctx))
+		c.expect(Resumed)(next.Resume(ctx, "db/**"))
+		c.expect(NotFound)(rival.Resume(ctx, "db/**"))
+		if got := c.list()[0]; got.Verdict != finding.Live || got.Record.Agent != "next" || got.Record.CreatedAt != created || !strings.HasSuffix(got.Record.Body, "3 of 7") {
+			c.Fatalf("resumed as %+v", got.Record)
+		}
+	})
+}
+
+func TestOverdueIsTakenOverWithANote(t *testing.T) {
+	c := newCheckout(t, "")
+	unnamed, next := c.as("no-pid", ""), c.as("next", "")
+	unnamed.Me.PID = 0
+	c.acquire(unnamed, "a", Acquired)
+	c.acquire(next, "a", Held)
+	next.window = -time.Second
+	if c.acquire(next, "a", Acquired); len(next.Notices) != 1 || !strings.Contains(next.Notices[0], "overdue") {
+		t.Fatalf("notices: %q", next.Notices)
+	}
+}
+
+func TestLockIsFoundAfterItsPathBecomesADirectory(t *testing.T) {
+	c := newCheckout(t, "")
+	s := c.as("a", "")
+	c.acquire(s, "docs", Acquired)
+	c.expect(Released)(s.Release(t.Context(), "docs/**"))
+}
+
+func TestNoteThatWouldMakeTheLockUnreadableIsRefused(t *testing.T) {
+	c := newCheckout(t, "")
+	s := c.as("a", "")
+	c.acquire(s, "a", Acquired)
+	if _, err := s.Note(t.Context(), "a", strings.Repeat("x", lockdoc.Limit)); err == nil || c.list()[0].Problem != nil {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func TestEveryGenerationBlocksAndTheLatestIsFollowed(t *testing.T) {
+	servers.EachRedis(t, func(t *testing.T, url string) {
+		for _, g := range lockdoc.Generations {
+			c := newCheckout(t, url)
+			gem, us := c.as("gem", ""), c.as("us", "")
+			gem.generation = g
+			c.acquire(gem, "lib/**", Acquired)
+			c.acquire(us, "lib/a.rb", Held)
+			if ours := c.acquire(us, "docs", Acquired).Locks[0]; lockdoc.GenerationOf(ours.Name, ours.Record) != g {
+				t.Errorf("beside generation %d we wrote %s", g, ours.Name)
+			}
+		}
+	})
+}
+
+func TestReclaimAndUndo(t *testing.T) {
+	eachBackend(t, func(c checkout) {
+		ctx, dead, source := c.Context(), c.asDead("dead"), Source{}
+		c.acquire(dead, "plain/**", Acquired)
+		c.acquire(dead, "with-notes/**", Acquired)
+		c.expect(Noted)(dead.Note(ctx, "with-notes/**", "half"))
+		for _, before := range c.list() {
+			order := c.order(dead.Finding(before), finding.Reclaim)
+			_, err := source.Act(ctx, order)
+			testkit.Check(c, err)
+			if after, _ := dead.store.Get(ctx, before.Name); after.Record.IsOrphan() != before.Record.HasNotes() || after.Loaded() != before.Record.HasNotes() {
+				c.Fatalf("the reclaim left %+v", after.Record)
+			}
+			newer := c.as("newer", "")
+			c.acquire(newer, lockdoc.Scope(before.Record.Scope.Fixed()+"/file"), Acquired)
+			if _, err := source.Undo(ctx, order); !locks.IsUntouched(err) || !strings.Contains(err.Error(), "newer") {
+				c.Fatalf("undo over a newer lock: %v", err)
+			}
+			c.expect(Released)(newer.ReleaseAll(ctx))
+			for range 2 { // as after a killed undo
+				_, err = source.Undo(ctx, order)
+				testkit.Check(c, err)
+			}
+			if after, _ := dead.store.Get(ctx, before.Name); !after.Same(before.Entry) {
+				c.Fatalf("undo left %s", after.Document)
+			}
+		}
+	})
+}
+
+func TestReclaimSparesANoteAddedSinceItSaved(t *testing.T) {
+	eachBackend(t, func(c checkout) {
+		dead := c.asDead("dead")
+		order := c.order(dead.Finding(c.acquire(dead, "a", Acquired).Locks[0]), finding.Reclaim)
+		c.expect(Noted)(dead.Note(c.Context(), "a", "late"))
+		if _, err := (Source{}).Act(c.Context(), order); !errors.Is(err, locks.ErrChanged) {
+			c.Fatalf("got %v", err)
+		}
+	})
+}
+
+func TestBlockersAsATree(t *testing.T) {
+	lock := func(holder, parent, scope, tree string) finding.Finding {
+		return finding.Finding{Kind: finding.AgentLock, Subject: scope, Holder: finding.Holder{Name: holder}, Details: map[string]string{"parent": parent, "tree": tree}}
+	}
+	all := []finding.Finding{
+		lock("child", "lead", "app/tax/**", "/srv/a"), lock("other", "", "docs/**", "/srv/a"), lock("lead", "gone", "app/**", "/srv/a"),
+		lock("hen", "egg", "**", "/srv/b"), lock("egg", "hen", "app/**", "/srv/b"),
+	}
+	for path, want := range map[string]string{"/srv/a/app/tax/x": "lead >child ", "app/tax/x": "lead >child hen >egg ", "/srv/c/app": ""} {
+		got := ""
+		for _, row := range Family(Blockers(all, path), func(f finding.Finding) (string, string) { return f.Holder.Name, f.Details["parent"] }) {
+			got += strings.Repeat(">", row.Depth) + row.Item.Holder.Name + " "
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", path, got, want)
+		}
+	}
+}

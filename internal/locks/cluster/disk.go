@@ -1,0 +1,145 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// Paths in a root.
+const (
+	lockFile  = ledger.ClusterDir + "/" + owner.LockFile
+	flockFile = ledger.ClusterDir + "/" + owner.FlockFile
+)
+
+const (
+	noHeartbeat = "this kind of lock has no heartbeat and names no host, and it can outlive even a clean exit"
+	askAround   = "it is safe to unlock once no omnigraph server or command uses this root, on any host"
+)
+
+func scanDisk(look locks.Look) []finding.Finding {
+	roots := look.Roots
+	if filepath.Base(look.Dir) == ledger.ClusterDir {
+		roots = []string{filepath.Dir(look.Dir)}
+	}
+	var found []finding.Finding
+	for _, root := range roots {
+		if f, _ := judgeDisk(root, look.Procs); f.ID != "" {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+func recheckDisk(_ context.Context, f finding.Finding) (finding.Finding, error) {
+	now, _ := judgeDisk(f.Directory, proc.Look())
+	return now, nil
+}
+
+// judgeDisk returns a finding with no ID if the root is not locked.
+func judgeDisk(root string, procs *proc.Table) (finding.Finding, []byte) {
+	path := filepath.Join(root, lockFile)
+	stat, err := os.Lstat(path)
+	if safefile.Missing(err) {
+		return finding.Finding{}, nil
+	}
+	modified := time.Now()
+	if err == nil {
+		modified = stat.ModTime()
+	}
+	var r record
+	document, _, problem := safefile.Read(path, lockLimit)
+	if problem == nil {
+		r, problem = parse(document)
+	}
+	f := describe(root, path, document, r, problem, modified)
+	f.Directory = root
+	switch {
+	case safefile.Exists(filepath.Join(root, owner.SettingsFile)):
+		judgeOwner(&f, r, problem == nil, document != nil, procs)
+	case problem != nil:
+	case r.Version == released:
+		return finding.Finding{}, nil
+	case r.Version == leased:
+		judgeLease(&f, r, pulseOn(filepath.Join(root, r.leaseDir()), modified))
+		offerForceUnlock(&f)
+	default:
+		judgeByPID(&f, procs)
+		offerForceUnlock(&f)
+	}
+	if safefile.Missing(problem) || err == nil && !safefile.Exists(path) {
+		return finding.Finding{}, nil // released while we looked
+	}
+	return f, document
+}
+
+func pulseOn(dir string, locked time.Time) pulse {
+	p := pulse{silence: time.Since(locked)}
+	entries, _ := os.ReadDir(dir) // there is none before the first heartbeat
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			p.add(entry.Name(), time.Since(info.ModTime()))
+		}
+	}
+	return p
+}
+
+// judgeByPID can show omnigraph alive, but never gone: the lock does not say which host the pid is on.
+func judgeByPID(f *finding.Finding, procs *proc.Table) {
+	candidates := procs.Nested()(f.Holder.PID)
+	p, err := procs.Get(f.Holder.PID)
+	if err == nil && !p.Zombie {
+		candidates = append(candidates, p)
+	}
+	fact := fmt.Sprintf("pid %d is not running on this host, but the lock does not say where it ran", f.Holder.PID)
+	if errors.Is(err, proc.ErrHidden) {
+		fact = fmt.Sprintf("pid %d exists, but cannot be inspected", f.Holder.PID)
+	}
+	for _, p := range candidates {
+		if strings.Contains(p.Name, "omnigraph") && !p.Started.After(f.Since.Add(time.Second)) {
+			f.Verdict, f.Processes = finding.Live, locks.Running([]proc.Process{p})
+			f.Evidence = []string{p.String() + " is running, and started before the lock was taken"}
+			return
+		}
+		fact = fmt.Sprintf("pid %d on this host is %s, started %s ago, which does not look like its holder", f.Holder.PID, p.Name, text.Age(time.Since(p.Started)))
+	}
+	f.Evidence = []string{fact, noHeartbeat, askAround}
+}
+
+// judgeOwner judges unjam's own root, whose real lock is a flock that lock.json only describes.
+func judgeOwner(f *finding.Finding, r record, readable, loaded bool, procs *proc.Table) {
+	flock, err := procs.FlockOn(filepath.Join(f.Directory, flockFile))
+	switch {
+	case flock.Held:
+		f.Verdict, f.Processes = finding.Live, locks.Running(flock.Holders)
+		f.Evidence = []string{flock.Who() + " owns this root, and holds its flock", "to stop it in good order: " + text.Command("unjam", "stop", f.Directory)}
+		return
+	case !readable:
+	case err != nil && !safefile.Missing(err):
+		f.Evidence = []string{"its flock cannot be checked: " + err.Error()}
+	case flock.Doubt != "":
+		f.Evidence = []string{"nobody is seen to hold its flock, but " + flock.Doubt, "a reclaim takes the flock first, and so settles it"}
+	case r.Host != "" && r.Host != proc.Host():
+		f.Evidence = []string{"nobody on this host holds its flock, but its owner ran on " + r.Host, "look there"}
+	default:
+		f.Verdict, f.Evidence = finding.Stale, []string{
+			fmt.Sprintf("nobody holds its flock, so its owner (pid %d) died", r.PID),
+			"it blocks nothing; see what became of its runs: " + text.Command("unjam", "runs", f.Directory),
+		}
+	}
+	if proved := f.Verdict == finding.Stale; loaded {
+		f.Remedies = []finding.Remedy{{Name: finding.Reclaim, Summary: "delete the dead owner's lock.json, keeping a copy", Recommended: proved, NeedsForce: !proved}}
+	}
+}

@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+type savedLock struct {
+	Document []byte `json:"document"`
+}
+
+var errNewerOwner = errors.New("a newer owner has the root, or has left its own lock.json")
+
+// Preview implements locks.Fixer.
+func (Source) Preview(_ context.Context, order locks.Order) (finding.Plan, error) {
+	if order.Remedy == ForceUnlock {
+		return previewForceUnlock(order.Finding), nil
+	}
+	return finding.Plan{
+		Saves: []string{"lock.json, in the journal"},
+		Steps: []string{"take the root's flock, and check that lock.json is the same", "delete " + order.Finding.Path + "; the record of runs is not touched"},
+	}, nil
+}
+
+// Save implements locks.Fixer.
+func (Source) Save(_ context.Context, order locks.Order) (json.RawMessage, error) {
+	if order.Remedy == ForceUnlock {
+		return nil, nil // the journal's finding has all that the lock says
+	}
+	now, document := judgeDisk(order.Finding.Directory, proc.Look())
+	if now.ID != order.Finding.ID {
+		return nil, locks.ErrChanged
+	}
+	return json.Marshal(savedLock{document})
+}
+
+// Act implements locks.Fixer.
+func (s Source) Act(ctx context.Context, order locks.Order) (locks.Outcome, error) {
+	f := order.Finding
+	if order.Remedy == ForceUnlock {
+		return s.forceUnlock(ctx, f)
+	}
+	return locks.Outcome{Result: finding.Result{Summary: "deleted " + f.Path}}, asOwner(f, func(now finding.ID) error {
+		if now != f.ID {
+			return locks.ErrChanged
+		}
+		return locks.Untouched(os.Remove(f.Path))
+	})
+}
+
+// asOwner calls change under the root's flock, with the ID of the lock that is there, if any.
+func asOwner(f finding.Finding, change func(finding.ID) error) error {
+	flock, err := safefile.TryFlock(filepath.Join(f.Directory, flockFile), os.O_RDWR|os.O_CREATE, safefile.PermIn(filepath.Dir(f.Path)))
+	if errors.Is(err, safefile.ErrLocked) {
+		return fmt.Errorf("%w: %w", locks.ErrChanged, errNewerOwner)
+	} else if err != nil {
+		return locks.Untouched(err)
+	}
+	defer flock.Close()
+	now, _ := judgeDisk(f.Directory, proc.Look())
+	return change(now.ID)
+}
+
+// PreviewUndo implements locks.Fixer.
+func (Source) PreviewUndo(_ context.Context, order locks.Order) (finding.Plan, error) {
+	if now, _ := judgeDisk(order.Finding.Directory, proc.Look()); now.ID != "" && now.ID != order.Finding.ID {
+		return finding.Plan{}, errNewerOwner
+	}
+	return finding.Plan{Steps: []string{"put " + order.Finding.Path + " back, under the root's flock"}}, nil
+}
+
+// Undo implements locks.Fixer.
+func (Source) Undo(_ context.Context, order locks.Order) (finding.Result, error) {
+	var kept savedLock
+	f := order.Finding
+	if err := json.Unmarshal(order.Saved, &kept); err != nil {
+		return finding.Result{}, locks.Untouched(err)
+	}
+	return finding.Result{Summary: "put back " + f.Path}, asOwner(f, func(now finding.ID) error {
+		if now != "" && now != f.ID {
+			return locks.Untouched(errNewerOwner)
+		}
+		return safefile.Write(f.Path, kept.Document, safefile.PermIn(filepath.Dir(f.Path)))
+	})
+}

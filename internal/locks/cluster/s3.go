@@ -1,0 +1,65 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"path"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/s3place"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/awsclient"
+)
+
+func judgeObject(ctx context.Context, bucket *awsclient.Bucket, key string) (finding.Finding, error) {
+	object, err := bucket.Get(ctx, key, lockLimit)
+	if err != nil {
+		return finding.Finding{}, err
+	}
+	r, problem := parse(object.Body)
+	prefix := strings.TrimSuffix(key, s3place.ClusterSuffix)
+	f := describe(strings.TrimSuffix(bucket.URL(prefix), "/"), bucket.URL(key), object.Body, r, problem, object.Modified)
+	switch {
+	case problem != nil:
+		return f, nil
+	case r.Version == released:
+		return finding.Finding{}, nil
+	case r.Version == held:
+		f.Evidence = []string{noHeartbeat, askAround}
+	default:
+		p := pulse{silence: object.Age}
+		if err := bucket.List(ctx, prefix+r.leaseDir()+"/", func(o awsclient.Object) bool { p.add(path.Base(o.Key), o.Age); return true }); err != nil {
+			return finding.Finding{}, err
+		}
+		judgeLease(&f, r, p)
+	}
+	ours := false
+	if err := bucket.List(ctx, prefix+owner.SettingsFile, func(o awsclient.Object) bool { ours = o.Key == prefix+owner.SettingsFile; return false }); err != nil {
+		return finding.Finding{}, err
+	}
+	if !ours {
+		offerForceUnlock(&f)
+	}
+	return f, nil
+}
+
+func recheckObject(ctx context.Context, f finding.Finding) (finding.Finding, error) {
+	p, err := place.Parse(f.Place)
+	if err != nil || p.URL == nil {
+		return finding.Finding{}, errors.Join(err, errors.New(f.Place+" is not an s3:// place"))
+	}
+	ctx, cancel := locks.WithinTimeout(ctx, p)
+	defer cancel()
+	bucket, err := awsclient.OpenBucket(ctx, p.URL)
+	if err != nil {
+		return finding.Finding{}, err
+	}
+	now, err := judgeObject(ctx, bucket, strings.TrimPrefix(f.Path, bucket.URL("")))
+	if errors.Is(err, awsclient.ErrMissing) {
+		err = locks.ErrChanged
+	}
+	return now, err
+}

@@ -1,0 +1,194 @@
+package kb
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/kb/kbrecord"
+	"github.com/unjam-dev/unjam/internal/locks/kb/reindex"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// Reindexing is the remedy for an outdated search index.
+const Reindexing finding.RemedyName = "reindex"
+
+// Paths in a knowledge base.
+const (
+	DataDir   = "data"
+	indexFile = kbrecord.IndexDir + "/index.db"
+	// stampFile holds when the last reindex began: one that finds nothing to do leaves the index's time alone.
+	stampFile = kbrecord.IndexDir + "/unjam-reindexed"
+)
+
+var errIndexIsDerived = errors.New("a search index is derived from the content, so there is nothing to put back")
+
+// IndexSource is the locks.Source of search indexes that are older than their content.
+type IndexSource struct{}
+
+// Kinds implements locks.Source.
+func (IndexSource) Kinds() []finding.Kind { return []finding.Kind{finding.KBIndex} }
+
+// Marks implements locks.Source.
+func (IndexSource) Marks(name string) bool { return name == kbrecord.IndexDir }
+
+// Scan implements locks.Source. It compares file times, since opening the database would write beside it.
+func (IndexSource) Scan(ctx context.Context, look locks.Look) ([]finding.Finding, error) {
+	var found []finding.Finding
+	for _, dir := range look.Named(kbrecord.IndexDir) {
+		f, outdated := judgeIndex(ctx, filepath.Dir(dir))
+		if !outdated {
+			continue
+		}
+		// A writer at work is bound to be ahead of the index.
+		if flock, _ := look.Procs.FlockOn(filepath.Join(f.Worktree, kbrecord.FileName)); !flock.Held {
+			found = append(found, f)
+		}
+	}
+	return found, nil
+}
+
+// Recheck implements locks.Source.
+func (IndexSource) Recheck(ctx context.Context, f finding.Finding) (finding.Finding, error) {
+	now, outdated := judgeIndex(ctx, f.Worktree)
+	if !outdated || now.ID != f.ID {
+		return finding.Finding{}, locks.ErrChanged
+	}
+	now.Place = f.Place
+	return now, nil
+}
+
+// indexedAt returns zero if there is no index.
+func indexedAt(root string) time.Time {
+	index, err := os.Stat(filepath.Join(root, indexFile))
+	if err != nil {
+		return time.Time{}
+	}
+	latest := index.ModTime()
+	// Merely opening the database makes an empty log.
+	if log, err := os.Stat(filepath.Join(root, indexFile+"-wal")); err == nil && log.Size() > 0 && log.ModTime().After(latest) {
+		latest = log.ModTime()
+	}
+	stamp, _, _ := safefile.Read(filepath.Join(root, stampFile), 100)
+	if began, err := time.Parse(time.RFC3339, strings.TrimSpace(string(stamp))); err == nil && began.After(latest) {
+		latest = began
+	}
+	return latest
+}
+
+func judgeIndex(ctx context.Context, root string) (finding.Finding, bool) {
+	indexed := indexedAt(root)
+	if indexed.IsZero() {
+		return finding.Finding{}, false
+	}
+	var newest string
+	var changed time.Time
+	files, now := 0, time.Now()
+	_ = filepath.WalkDir(filepath.Join(root, DataDir), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || strings.HasPrefix(entry.Name(), ".") {
+			return ctx.Err()
+		}
+		// A directory's time shows a deletion. A time in the future shows nothing, and no reindex would pass it.
+		if info, err := entry.Info(); err == nil && info.ModTime().After(indexed) && !info.ModTime().After(now) {
+			if !entry.IsDir() {
+				files++
+			}
+			if info.ModTime().After(changed) || files == 1 && !entry.IsDir() {
+				newest, changed = path, info.ModTime()
+			}
+		}
+		return ctx.Err()
+	})
+	if newest == "" {
+		return finding.Finding{}, false
+	}
+	path := filepath.Join(root, indexFile)
+	return finding.Finding{
+		ID: finding.NewID(finding.KBIndex, path, indexed.UTC().String()), Kind: finding.KBIndex, Title: "outdated search index",
+		Subject: indexFile, Path: path, Worktree: root, Since: changed, Verdict: finding.Stuck,
+		Evidence: []string{
+			fmt.Sprintf("%s changed %s after the index was last written", strings.TrimPrefix(newest, root+"/"), text.Age(changed.Sub(indexed))),
+			"newer than the index: " + text.Count(files, "file"),
+			"searches may miss that; a recent server catches up by itself at its next search",
+		},
+		Remedies: []finding.Remedy{{Name: Reindexing, Summary: "ask the server to reindex: " + ReindexCommand(root), Recommended: true}},
+	}, true
+}
+
+// ReindexCommand is the line to paste.
+func ReindexCommand(root string) string { return text.Command("unjam", "kb", "reindex", root) }
+
+// Reindex has the configured server update root's index. The server's name for root defaults to its directory's.
+func Reindex(ctx context.Context, root string, request reindex.Request) (reindex.Result, error) {
+	server, err := reindex.Configured()
+	if err != nil {
+		return reindex.Result{}, err
+	}
+	began := time.Now()
+	request.Name = cmp.Or(request.Name, filepath.Base(root))
+	result, err := server.Reindex(ctx, request)
+	if err == nil {
+		_ = stamp(root, began) // without it, the finding stays until the server next writes
+	}
+	return result, err
+}
+
+func stamp(root string, began time.Time) error {
+	if dir, err := os.Lstat(filepath.Join(root, kbrecord.IndexDir)); err != nil || !dir.IsDir() {
+		return err
+	}
+	path := filepath.Join(root, stampFile)
+	_ = os.Remove(path)
+	file, err := safefile.CreateFor(path)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(file, began.UTC().Format(time.RFC3339Nano))
+	return errors.Join(err, file.Close())
+}
+
+// Preview implements locks.Fixer.
+func (IndexSource) Preview(_ context.Context, order locks.Order) (finding.Plan, error) {
+	server, err := reindex.Configured()
+	if err != nil {
+		return finding.Plan{}, err
+	}
+	return finding.Plan{Steps: []string{fmt.Sprintf("ask %s to reindex %s", server, filepath.Base(order.Finding.Worktree))}, OnlySaves: true}, nil
+}
+
+// Save implements locks.Fixer.
+func (IndexSource) Save(context.Context, locks.Order) (json.RawMessage, error) { return nil, nil }
+
+// Act implements locks.Fixer.
+func (IndexSource) Act(ctx context.Context, order locks.Order) (locks.Outcome, error) {
+	result, err := Reindex(ctx, order.Finding.Worktree, reindex.Request{})
+	if err != nil {
+		return locks.Outcome{}, locks.Untouched(err)
+	}
+	_, outdated := judgeIndex(ctx, order.Finding.Worktree)
+	done := finding.Result{Summary: result.String(), Checks: []finding.Check{{Name: "the index is as new as the content", OK: !outdated}}}
+	if outdated {
+		done.Shortfall = "the content is still newer than the index; check that the server serves this directory"
+	}
+	return locks.Outcome{Result: done}, nil
+}
+
+// PreviewUndo implements locks.Fixer.
+func (IndexSource) PreviewUndo(context.Context, locks.Order) (finding.Plan, error) {
+	return finding.Plan{}, errIndexIsDerived
+}
+
+// Undo implements locks.Fixer.
+func (IndexSource) Undo(context.Context, locks.Order) (finding.Result, error) {
+	return finding.Result{}, locks.Untouched(errIndexIsDerived)
+}

@@ -1,0 +1,132 @@
+// Package terraform finds and clears the state locks of Terraform and OpenTofu: on disk, in S3 and in DynamoDB.
+package terraform
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/s3place"
+	"github.com/unjam-dev/unjam/internal/place"
+)
+
+const infoLimit = 1 << 20
+
+// Source is the locks.Source of state locks.
+type Source struct {
+	// Places are the operator's. A lock's other half is looked for only in these.
+	Places func() []place.Place
+}
+
+// backend is how one kind of lock is judged again and cleared.
+type backend interface {
+	locks.Fixer
+	Recheck(ctx context.Context, f finding.Finding) (finding.Finding, error)
+}
+
+func (s Source) backendOf(f finding.Finding) backend {
+	if f.Directory != "" {
+		return local{}
+	}
+	return remote{s}
+}
+
+// Kinds implements locks.Source.
+func (Source) Kinds() []finding.Kind { return []finding.Kind{finding.TerraformLock} }
+
+// Marks implements locks.Source.
+func (Source) Marks(name string) bool { return stateName(name) != "" }
+
+// Scan implements locks.Source.
+func (Source) Scan(ctx context.Context, look locks.Look) ([]finding.Finding, error) {
+	switch look.Place.Scheme() {
+	case "s3":
+		return s3place.Scan(ctx, look.Place, s3place.TerraformSuffix, judgeObject)
+	case "dynamodb":
+		return scanTable(ctx, look.Place)
+	}
+	return scanLocal(look), nil
+}
+
+// Recheck implements locks.Source.
+func (s Source) Recheck(ctx context.Context, f finding.Finding) (finding.Finding, error) {
+	now, err := s.backendOf(f).Recheck(ctx, f)
+	if err == nil && now.ID != f.ID {
+		err = locks.ErrChanged
+	}
+	now.Place = f.Place
+	return now, err
+}
+
+// Preview implements locks.Fixer.
+func (s Source) Preview(ctx context.Context, order locks.Order) (finding.Plan, error) {
+	return s.backendOf(order.Finding).Preview(ctx, order)
+}
+
+// Save implements locks.Fixer.
+func (s Source) Save(ctx context.Context, order locks.Order) (json.RawMessage, error) {
+	return s.backendOf(order.Finding).Save(ctx, order)
+}
+
+// Act implements locks.Fixer.
+func (s Source) Act(ctx context.Context, order locks.Order) (locks.Outcome, error) {
+	return s.backendOf(order.Finding).Act(ctx, order)
+}
+
+// PreviewUndo implements locks.Fixer.
+func (s Source) PreviewUndo(ctx context.Context, order locks.Order) (finding.Plan, error) {
+	return s.backendOf(order.Finding).PreviewUndo(ctx, order)
+}
+
+// Undo implements locks.Fixer.
+func (s Source) Undo(ctx context.Context, order locks.Order) (finding.Result, error) {
+	return s.backendOf(order.Finding).Undo(ctx, order)
+}
+
+// lockInfo is what every backend records. It has no pid, expiry or heartbeat.
+type lockInfo struct {
+	ID, Operation, Info, Who, Version, Created string
+}
+
+func parseInfo(document []byte) (lockInfo, error) {
+	var info lockInfo
+	if document == nil {
+		return info, errors.New("it is over 1 MiB, so it was not loaded")
+	}
+	if document = bytes.TrimSpace(bytes.TrimPrefix(document, []byte("\uFEFF"))); len(document) == 0 {
+		return info, errors.New("it is empty")
+	}
+	if err := json.Unmarshal(document, &info); err != nil {
+		return lockInfo{}, fmt.Errorf("it is not the JSON of a lock: %w", err)
+	}
+	if info.ID == "" {
+		return lockInfo{}, errors.New("it names no lock ID")
+	}
+	return info, nil
+}
+
+func (info lockInfo) operation() string {
+	return strings.ToLower(strings.TrimPrefix(info.Operation, "OperationType"))
+}
+
+// describe fills in what a finding learns from the lock's own record.
+func (info lockInfo) describe(f *finding.Finding) {
+	f.Kind, f.Holder.Name, f.Details = finding.TerraformLock, info.Who, map[string]string{}
+	if at := strings.LastIndexByte(info.Who, '@'); at >= 0 {
+		f.Holder.Host = info.Who[at+1:]
+	}
+	if created, err := time.Parse(time.RFC3339, info.Created); err == nil {
+		f.Since = created
+	}
+	for key, value := range map[string]string{"lock_id": info.ID, "operation": info.operation(), "info": info.Info, "version": info.Version} {
+		if value != "" {
+			f.Details[key] = value
+		}
+	}
+}

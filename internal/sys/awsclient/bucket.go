@@ -1,0 +1,125 @@
+package awsclient
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+// Why a request on one object had no effect.
+var (
+	ErrMissing   = errors.New("there is no such object")
+	ErrCondition = errors.New("the object is not the version that was expected")
+)
+
+// Bucket is the bucket of s3://BUCKET/PREFIX. Its methods take whole keys.
+type Bucket struct {
+	Client *s3.Client
+	Name   string
+	Prefix string // with no slash at either end
+	// Compatible is set for a custom endpoint, which may not keep all of S3's promises.
+	Compatible bool
+}
+
+// Object is one version of an object.
+type Object struct {
+	Key      string
+	ETag     string
+	Size     int64
+	Modified time.Time
+	Age      time.Duration // by the store's own clock
+	Body     []byte        // nil in a listing, and if it is over the limit
+}
+
+// OpenBucket dials nothing but what the credentials need.
+func OpenBucket(ctx context.Context, u *url.URL) (*Bucket, error) {
+	settings, err := load(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bucket{Name: u.Host, Prefix: strings.Trim(u.Path, "/")}
+	b.Client = s3.NewFromConfig(settings, func(o *s3.Options) {
+		o.BaseEndpoint = endpointOf(u, o.BaseEndpoint)
+		b.Compatible = o.BaseEndpoint != nil
+		o.UsePathStyle, _ = strconv.ParseBool(cmp.Or(u.Query().Get("path_style"), os.Getenv("AWS_S3_FORCE_PATH_STYLE"), strconv.FormatBool(b.Compatible)))
+	})
+	return b, nil
+}
+
+// URL names a key.
+func (b *Bucket) URL(key string) string { return "s3://" + b.Name + "/" + key }
+
+func explainObject(err error) error {
+	switch status := responseOf(err).StatusCode; {
+	case status == http.StatusNotFound && codeOf(err) != "NoSuchBucket":
+		return ErrMissing
+	case status == http.StatusPreconditionFailed || status == http.StatusConflict:
+		return ErrCondition
+	}
+	return Explain(err)
+}
+
+// List calls visit for each object whose key starts with prefix, in order, until it returns false.
+func (b *Bucket) List(ctx context.Context, prefix string, visit func(Object) bool) error {
+	for pages := s3.NewListObjectsV2Paginator(b.Client, &s3.ListObjectsV2Input{Bucket: &b.Name, Prefix: &prefix}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return Explain(err)
+		}
+		now, _ := middleware.GetServerTime(page.ResultMetadata)
+		for _, item := range page.Contents {
+			if !visit(object(aws.ToString(item.Key), item.ETag, item.Size, item.LastModified, now)) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+func object(key string, etag *string, size *int64, modified *time.Time, now time.Time) Object {
+	if now.IsZero() {
+		now = time.Now()
+	}
+	return Object{Key: key, ETag: aws.ToString(etag), Size: aws.ToInt64(size), Modified: aws.ToTime(modified), Age: now.Sub(aws.ToTime(modified))}
+}
+
+// Get reads an object. One over limit bytes comes back without its Body.
+func (b *Bucket) Get(ctx context.Context, key string, limit int64) (Object, error) {
+	got, err := b.Client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.Name, Key: &key})
+	if err != nil {
+		return Object{}, explainObject(err)
+	}
+	defer got.Body.Close()
+	now, _ := middleware.GetServerTime(got.ResultMetadata)
+	o := object(key, got.ETag, got.ContentLength, got.LastModified, now)
+	if o.Size <= limit {
+		if o.Body, err = io.ReadAll(io.LimitReader(got.Body, limit+1)); int64(len(o.Body)) > limit {
+			o.Body = nil
+		}
+	}
+	return o, Explain(err)
+}
+
+// Create writes an object, or returns ErrCondition if the key has one.
+func (b *Bucket) Create(ctx context.Context, key string, body []byte) error {
+	_, err := b.Client.PutObject(ctx, &s3.PutObjectInput{Bucket: &b.Name, Key: &key, Body: bytes.NewReader(body), IfNoneMatch: aws.String("*")})
+	return explainObject(err)
+}
+
+// Delete removes the version with this ETag. Some Compatible stores remove whatever is there.
+func (b *Bucket) Delete(ctx context.Context, key, etag string) error {
+	_, err := b.Client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &b.Name, Key: &key, IfMatch: &etag})
+	return explainObject(err)
+}

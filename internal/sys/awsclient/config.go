@@ -1,0 +1,151 @@
+// Package awsclient opens the S3 bucket or DynamoDB table that a URL names, with the usual AWS
+// settings and the URL's own: ?profile=, region=, endpoint= and path_style=. Its errors hold no secret.
+package awsclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+)
+
+var parameters = []string{"profile", "region", "endpoint", "path_style", "timeout", "dynamodb_table"}
+
+var errNoCredentials = errors.New("found no usable AWS credentials; set AWS_PROFILE or AWS_ACCESS_KEY_ID, add ?profile=NAME, or log in again")
+
+// configs keeps connections and credentials between scans.
+var configs sync.Map // [2]string{profile, region} to aws.Config
+
+func checkParameters(query url.Values) error {
+	for name := range query {
+		if !slices.Contains(parameters, name) {
+			return fmt.Errorf("it has no parameter %q; use %s", name, strings.Join(parameters, ", "))
+		}
+	}
+	if _, err := time.ParseDuration(cmp.Or(query.Get("timeout"), "1s")); err != nil {
+		return errors.New("its timeout is no duration; write one such as timeout=30s")
+	}
+	if endpoint, err := url.Parse(query.Get("endpoint")); query.Has("endpoint") && (err != nil || endpoint.Host == "") {
+		return errors.New("its endpoint is no URL; write one such as endpoint=https://s3.example.com")
+	}
+	return nil
+}
+
+func load(ctx context.Context, u *url.URL) (aws.Config, error) {
+	query := u.Query()
+	if err := checkParameters(query); err != nil {
+		return aws.Config{}, err
+	}
+	key := [2]string{query.Get("profile"), query.Get("region")}
+	known, ok := configs.Load(key)
+	if !ok {
+		loaded, err := config.LoadDefaultConfig(ctx,
+			config.WithSharedConfigProfile(key[0]), config.WithRegion(key[1]), config.WithDefaultRegion("us-east-1"),
+			config.WithLogger(logging.Nop{}), config.WithRetryer(quickRetries),
+			// Many S3-compatible stores reject the checksums that the SDK would otherwise add.
+			config.WithRequestChecksumCalculation(aws.RequestChecksumCalculationWhenRequired),
+			config.WithResponseChecksumValidation(aws.ResponseChecksumValidationWhenRequired))
+		if err != nil {
+			return aws.Config{}, fmt.Errorf("read the AWS settings: %w", err)
+		}
+		known, _ = configs.LoadOrStore(key, loaded)
+	}
+	settings := known.(aws.Config)
+	// A failed credential_process is quoted in full, secret and all, so the cause is left out.
+	if _, err := settings.Credentials.Retrieve(ctx); err != nil {
+		configs.Delete(key)
+		return aws.Config{}, errNoCredentials
+	}
+	return settings, nil
+}
+
+func quickRetries() aws.Retryer {
+	return retry.AddWithMaxBackoffDelay(retry.NewStandard(), 200*time.Millisecond)
+}
+
+func endpointOf(u *url.URL, configured *string) *string {
+	if endpoint := u.Query().Get("endpoint"); endpoint != "" {
+		return &endpoint
+	}
+	return configured
+}
+
+// Environment returns the variables that give another program the URL's settings.
+func Environment(u *url.URL) []string {
+	var env []string
+	for parameter, name := range map[string]string{
+		"profile": "AWS_PROFILE", "region": "AWS_REGION", "endpoint": "AWS_ENDPOINT_URL_S3", "path_style": "AWS_S3_FORCE_PATH_STYLE",
+	} {
+		if value := u.Query().Get(parameter); value != "" {
+			env = append(env, name+"="+value)
+		}
+	}
+	slices.Sort(env)
+	return env
+}
+
+// DynamoDB returns a client for dynamodb://TABLE. Pass its errors through Explain.
+func DynamoDB(ctx context.Context, u *url.URL) (*dynamodb.Client, error) {
+	settings, err := load(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	return dynamodb.NewFromConfig(settings, func(o *dynamodb.Options) { o.BaseEndpoint = endpointOf(u, o.BaseEndpoint) }), nil
+}
+
+func responseOf(err error) *http.Response {
+	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil && failed.Response.Response != nil {
+		return failed.Response.Response
+	}
+	return &http.Response{}
+}
+
+func codeOf(err error) string {
+	if refused, ok := errors.AsType[smithy.APIError](err); ok {
+		return refused.ErrorCode()
+	}
+	return ""
+}
+
+// Explain rewrites an SDK error for an operator. It keeps the service's code but not its message,
+// which can quote the signed request and so the session token.
+func Explain(err error) error {
+	response, code := responseOf(err), codeOf(err)
+	network, _ := errors.AsType[*net.OpError](err)
+	switch region := response.Header.Get("X-Amz-Bucket-Region"); {
+	case err == nil || errors.Is(err, context.Canceled):
+		return err
+	case errors.Is(err, context.DeadlineExceeded):
+		return errors.New("the store did not answer in time; check it and the network, name a narrower place, or add ?timeout=30s")
+	case code == "NoSuchBucket" || code == "ResourceNotFoundException":
+		return fmt.Errorf("it does not exist (%s); check its name and region", code)
+	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden || refusesCredentials(code):
+		return fmt.Errorf("the store refused the credentials (%s); check the profile, and what it may do", code)
+	case region != "" && response.StatusCode < http.StatusNotFound:
+		return fmt.Errorf("the bucket is in another region; add ?region=%s", region)
+	case code != "":
+		return fmt.Errorf("the store answered %d (%s)", response.StatusCode, code)
+	case network != nil:
+		return fmt.Errorf("cannot reach the store: %w; check the endpoint and the network", network.Err)
+	}
+	return err
+}
+
+func refusesCredentials(code string) bool {
+	return slices.ContainsFunc([]string{"AccessDenied", "UnrecognizedClient", "Signature", "Token"}, func(word string) bool { return strings.Contains(code, word) })
+}

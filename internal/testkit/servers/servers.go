@@ -1,0 +1,155 @@
+// Package servers gives a test each kind of store on loopback: one in process, and under make test-real the real thing too.
+package servers
+
+import (
+	"bytes"
+	"fmt"
+	"net"
+	"net/http/httptest"
+	"os/exec"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
+
+	"github.com/unjam-dev/unjam/internal/testkit"
+)
+
+// Secret is the password of every Redis, and the secret key of every S3, that this package starts.
+const Secret = "s3cret-for-tests"
+
+// AWSEnv holds credentials for these servers, and keeps the SDK from any real service or profile.
+var AWSEnv = []string{
+	"AWS_ACCESS_KEY_ID=tester", "AWS_SECRET_ACCESS_KEY=" + Secret, "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true",
+	"AWS_CONFIG_FILE=/dev/null", "AWS_SHARED_CREDENTIALS_FILE=/dev/null",
+}
+
+func listen(t testing.TB) net.Listener {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Check(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// Silent returns the address of a server that accepts connections and never answers.
+func Silent(t testing.TB) string { return listen(t).Addr().String() }
+
+// freePorts returns distinct ports that nothing listens on.
+func freePorts(t testing.TB, n int) []string {
+	var ports []string
+	for range n {
+		listener := listen(t)
+		defer listener.Close()
+		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	}
+	return ports
+}
+
+// Down returns an address that refuses connections. Its port stays reserved, so no other test takes it.
+func Down(t testing.TB) string {
+	t.Helper()
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	testkit.Check(t, err)
+	t.Cleanup(func() { _ = syscall.Close(socket) })
+	testkit.Check(t, syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	bound, err := syscall.Getsockname(socket)
+	testkit.Check(t, err)
+	return fmt.Sprint("127.0.0.1:", bound.(*syscall.SockaddrInet4).Port)
+}
+
+// start runs a server until the test ends, and returns its address once it accepts connections.
+func start(t testing.TB, port string, tool string, args ...string) string {
+	t.Helper()
+	var log bytes.Buffer
+	cmd := exec.Command(testkit.Tool(t, tool), args...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = testkit.Dir(t), append(cmd.Environ(), AWSEnv...), &log, &log
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("%s said:\n%s", tool, log.Bytes()[max(0, log.Len()-2000):])
+		}
+	})
+	testkit.Start(t, cmd)
+	address := "127.0.0.1:" + port
+	testkit.Eventually(t, tool+" to listen", func() bool {
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+	return address
+}
+
+func each(t *testing.T, starters map[string]func(testing.TB) string, test func(*testing.T, string)) {
+	for name, start := range starters {
+		t.Run(name, func(t *testing.T) { test(t, start(t)) })
+	}
+}
+
+// EachRedis runs test with the URL of each kind of Redis. The URL has a password and a database number.
+func EachRedis(t *testing.T, test func(t *testing.T, url string)) {
+	each(t, map[string]func(testing.TB) string{"miniredis": MiniRedis, "valkey": Valkey}, test)
+}
+
+// EachS3 runs test with the endpoint of each kind of S3.
+func EachS3(t *testing.T, test func(t *testing.T, endpoint string)) {
+	each(t, map[string]func(testing.TB) string{"gofakes3": FakeS3, "seaweedfs": SeaweedFS}, test)
+}
+
+// EachDynamoDB runs test with the endpoint of each kind of DynamoDB.
+func EachDynamoDB(t *testing.T, test func(t *testing.T, endpoint string)) {
+	each(t, map[string]func(testing.TB) string{"fake": FakeDynamoDB, "moto": Moto}, test)
+}
+
+func redisURL(address string) string { return "redis://:" + Secret + "@" + address + "/3" }
+
+// MiniRedis runs in process. Its clock runs four times as fast, so that a killed client's lease soon ends.
+func MiniRedis(t testing.TB) string {
+	server := miniredis.RunT(t)
+	server.RequireAuth(Secret)
+	var clock sync.WaitGroup
+	clock.Go(func() {
+		for t.Context().Err() == nil {
+			time.Sleep(50 * time.Millisecond)
+			server.FastForward(200 * time.Millisecond)
+		}
+	})
+	t.Cleanup(clock.Wait)
+	return redisURL(server.Addr())
+}
+
+// Valkey starts the real server.
+func Valkey(t testing.TB) string {
+	port := freePorts(t, 1)[0]
+	return redisURL(start(t, port, "valkey-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--requirepass", Secret))
+}
+
+// FakeS3 runs in process. It ignores the condition on a delete.
+func FakeS3(t testing.TB) string {
+	server := httptest.NewServer(gofakes3.New(s3mem.New()).Server())
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// SeaweedFS starts the real server, which checks credentials and honours every condition.
+func SeaweedFS(t testing.TB) string {
+	names := []string{
+		"s3.port", "s3.port.grpc", "s3.port.iceberg", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc",
+		"filer.port", "filer.port.grpc", "admin.port", "admin.port.grpc",
+	}
+	args := []string{"mini", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-webdav=false", "-admin.ui=false", "-master.telemetry=false"}
+	ports := freePorts(t, len(names))
+	for i, name := range names {
+		args = append(args, "-"+name+"="+ports[i])
+	}
+	return "http://" + start(t, ports[0], "weed", args...)
+}
+
+// Moto starts a server that speaks DynamoDB, and S3 too.
+func Moto(t testing.TB) string {
+	port := freePorts(t, 1)[0]
+	return "http://" + start(t, port, "moto_server", "-H", "127.0.0.1", "-p", port)
+}
