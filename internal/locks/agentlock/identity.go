@@ -83,9 +83,9 @@ func sessionProcess() proc.Process {
 	return p
 }
 
-// isAncestor reports whether this process descends from pid.
+// isAncestor reports whether this process is pid, or descends from it.
 func isAncestor(pid int) bool {
-	for at := os.Getppid(); at > 0; {
+	for at := os.Getpid(); at > 0; {
 		if at == pid {
 			return true
 		}

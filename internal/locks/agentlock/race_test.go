@@ -47,6 +47,7 @@ func race(job string) {
 		}
 	}
 	ctx, random := context.Background(), rand.New(rand.NewPCG(seed, 0))
+	starved := time.AfterFunc(4*testkit.Patience, func() { must(errors.New("never got a scope")) })
 	me, err := Identity{Name: fmt.Sprint("racer-", seed)}.For(os.Getpid())
 	must(err)
 	s, err := Open(ctx, dir, me, ReadWrite)
@@ -80,6 +81,7 @@ func race(job string) {
 			continue
 		}
 		round++
+		starved.Reset(4 * testkit.Patience)
 		if syscall.FcntlFlock(witness.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK, Start: c.start, Len: c.bytes}) != nil {
 			must(fmt.Errorf("%s was granted beside a conflicting scope", c.scope))
 		}
@@ -112,7 +114,7 @@ func TestSoakRacersNeverOverlapOrLoseANote(t *testing.T) {
 				cmd.Env = append(cmd.Env, fmt.Sprint(crashpoint.Variable, "=", 3+random.IntN(6*rounds)))
 			}
 			testkit.Check(c, cmd.Start())
-			if i >= racers*3/4 { // these die soon after a note, so mostly holding a scope
+			if i >= racers-testkit.Count(3, 8) { // these die soon after a note, so mostly holding a scope
 				pause := time.Duration(random.IntN(3000)) * time.Microsecond
 				running.Go(func() { killOnceNoted(c, cmd, pause) })
 			}

@@ -102,15 +102,15 @@ func (r *Redis) explain(err error) error {
 // List scans the keys, and loads them in batches.
 func (r *Redis) List(ctx context.Context) ([]Entry, error) {
 	var keys []string
-	scan := r.client.Scan(ctx, 0, "*lock[:-]*", batch).Iterator() // one pass finds every generation
-	for scan.Next(ctx) {
-		namespace := lockdoc.NamespaceOf(scan.Val())
-		if namespace != "" && (len(r.namespaces) == 0 || slices.Contains(r.namespaces, namespace)) {
-			keys = append(keys, scan.Val())
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		page, next, err := r.client.Scan(ctx, cursor, "*lock*", batch).Result() // one pass finds every generation
+		if err != nil {
+			return nil, r.explain(err)
 		}
-	}
-	if err := scan.Err(); err != nil {
-		return nil, r.explain(err)
+		cursor, keys = next, append(keys, slices.DeleteFunc(page, func(key string) bool {
+			namespace := lockdoc.NamespaceOf(key)
+			return namespace == "" || len(r.namespaces) > 0 && !slices.Contains(r.namespaces, namespace)
+		})...)
 	}
 	slices.Sort(keys)
 	var entries []Entry
