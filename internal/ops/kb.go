@@ -21,7 +21,7 @@ func (o *Ops) KBRun(ctx context.Context, base knowledge.Base, how knowledge.Lock
 	err = o.writeKB(ctx, base, "unjam kb run "+text.Command(argv[0]), how, func(held knowledge.Base) error {
 		command, err := child.Prepare(argv, held.Share)
 		if err == nil {
-			command.Run()
+			command.Run(ctx)
 			code = command.Collect()
 		}
 		return err

@@ -86,7 +86,7 @@ func (o *Ops) RunLocked(ctx context.Context, s *agentlock.Session, claim agentlo
 		}
 		return exit.Failed, err
 	}
-	command.Run()
+	command.Run(ctx)
 	if answer.Outcome == agentlock.Acquired {
 		if err := s.Finish(context.WithoutCancel(ctx), answer.Locks[0], func() bool { return command.Collect() != exit.Done }); err != nil {
 			s.Notices = append(s.Notices, "the command has ended, but its lock was left behind, stale: "+err.Error())

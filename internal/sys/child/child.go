@@ -2,6 +2,7 @@
 package child
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -49,7 +50,7 @@ func (c *Child) PID() int { return c.cmd.Process.Pid }
 
 // Run runs the command to its end, passing signals on to it. Where the system allows, the process
 // stays a zombie until Collect, and so keeps its pid.
-func (c *Child) Run() {
+func (c *Child) Run(ctx context.Context) {
 	signals := make(chan os.Signal, 4)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP} {
 		if !signal.Ignored(s) {
@@ -65,6 +66,9 @@ func (c *Child) Run() {
 			}
 		}
 	}()
+	if ctx.Err() != nil { // a signal came before we listened for it
+		_ = c.cmd.Process.Signal(syscall.SIGTERM)
+	}
 	_, _ = c.gate.WriteString("\n") // if the process is gone, its status says why
 	awaitExit(c.cmd)
 }

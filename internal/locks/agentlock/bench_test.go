@@ -1,0 +1,30 @@
+package agentlock
+
+import (
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
+	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/testkit"
+)
+
+func BenchmarkScan10000(b *testing.B) {
+	const count = 10_000
+	dir := testkit.Dir(b)
+	me, err := WhoAmI().For(os.Getpid())
+	testkit.Check(b, err)
+	for i := range count {
+		r := me.sign(lockdoc.Record{Scope: lockdoc.Scope(fmt.Sprint("lib/", i)), Tree: "/srv/shop", CreatedAt: "2026-09-09T21:04:11Z", Body: "pricing"})
+		testkit.Write(b, fmt.Sprint(dir, "/", i, lockstore.Suffix), string(r.Encode()))
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		if found, err := (Source{}).Scan(b.Context(), locks.Look{Site: &place.Site{Dir: dir}}); err != nil || len(found) < count {
+			b.Fatal(len(found), err)
+		}
+	}
+}
