@@ -93,6 +93,9 @@ func progressHeading(run ledger.Run) string {
 		heading += fmt.Sprintf(": %d of %s, %s rewritten, %s", live.TablesDone, text.Count(live.TablesTotal, "table"),
 			byteSize(live.BytesDone), text.Age(time.Duration(live.ElapsedMS)*time.Millisecond))
 	}
+	if run.Omnigraph != nil {
+		heading += " (omnigraph reports nothing per table until it publishes)"
+	}
 	if run.Cancellation != nil {
 		heading += ", cancelling"
 	}
@@ -129,7 +132,7 @@ func printRun(root string, run ledger.Run) {
 	switch {
 	case run.Settleable():
 		say(os.Stdout, "Settle it with: %s", text.Command("unjam", "settle", root, run.ID))
-	case run.ResumeAt != "" && run.Next == "":
+	case run.ResumeAt != "" && run.Next == "" && run.Omnigraph == nil:
 		say(os.Stdout, "With --until-done, further runs follow by themselves.")
 	}
 }

@@ -130,6 +130,9 @@ func printRoot(root rootJSON) {
 	if root.OwnerPID != 0 {
 		owner += fmt.Sprintf(", pid %d", root.OwnerPID)
 	}
+	if root.Engine != "" {
+		owner = string(root.Engine) + ", " + owner
+	}
 	say(os.Stdout, "%s (%s)", root.Place, owner)
 	rows := [][]string{{"RUN", "NAMESPACE", "READING", "AGE", "BY", "FILES", "TABLES"}}
 	for _, run := range root.Runs {
@@ -140,7 +143,9 @@ func printRoot(root rootJSON) {
 			rows = append(rows, runRow(old.ID, old.Graph, old.Reading, old.State, old.AcceptedAt, old.Principal, old.Work, old.Counts))
 		}
 	}
-	if len(rows) == 1 {
+	if len(rows) == 1 && root.Engine != "" {
+		say(os.Stdout, "  No runs to show.")
+	} else if len(rows) == 1 {
 		say(os.Stdout, "  No runs yet. See what one would gain: %s", text.Command("unjam", "tables", root.Place))
 	} else {
 		printTable(os.Stdout, "  ", rows)
@@ -150,6 +155,10 @@ func printRoot(root rootJSON) {
 			say(os.Stdout, "  %s", line)
 		}
 	}
+	if len(root.Runs) > 0 && root.Runs[0].Reading == ledger.ReadingRunning && root.Runs[0].Live == nil {
+		say(os.Stdout, "  %s", root.Runs[0].Explanation)
+	}
+	printList(os.Stdout, "Notes:", root.Notes)
 	attention := root.Problems
 	if root.Alarms != nil {
 		attention = root.Alarms

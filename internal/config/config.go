@@ -8,7 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unjam-dev/unjam/internal/omnigraph/targets"
 	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
 
 // Version is the newest format of config.toml that this build reads. A file need not state it.
@@ -39,6 +41,8 @@ type Server struct {
 	URL       string `toml:"url"`
 	TokenEnv  string `toml:"token_env"`
 	TokenFile string `toml:"token_file"`
+	// Root is where an omnigraph server keeps its record, which lists the runs that its routes do not.
+	Root string `toml:"root"`
 }
 
 // Refresh says how often the console and --watch look.
@@ -116,10 +120,19 @@ func (c Config) Watched() []string {
 	return watched
 }
 
-// Expand returns the place that a name stands for. Anything else is returned as it is.
+// Expand returns the place that a name stands for, here or in omnigraph's own config. Anything else is returned as it is.
 func (c Config) Expand(typed string) string {
 	if target, named := c.Names[typed]; named {
 		return c.anchored(target)
+	}
+	if strings.ContainsAny(typed, "/:") || safefile.Exists(typed) {
+		return typed
+	}
+	known, _ := targets.Load() // a mistake in that file is reported when a server's token is looked up
+	for _, target := range known {
+		if target.Name == typed {
+			return target.Place
+		}
 	}
 	return typed
 }

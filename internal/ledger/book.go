@@ -94,7 +94,7 @@ func (b *Book) Update(ctx context.Context, edit func(*Record) error) error {
 	}
 	record.Writer = b.lockID
 	record.Revision++
-	if err := record.validate(); err != nil {
+	if err := record.Validate(); err != nil {
 		return fmt.Errorf("refusing to write a record that breaks its rules: %w", err)
 	}
 	data, evicted, err := record.encode()

@@ -8,6 +8,11 @@ import (
 )
 
 func explain(run Run) string {
+	if run.Omnigraph != nil {
+		if explanation := explainOmnigraph(run); explanation != "" {
+			return explanation
+		}
+	}
 	switch run.Reading {
 	case ReadingRunning:
 		if run.Cancellation != nil {
@@ -32,6 +37,24 @@ func explain(run Run) string {
 	default:
 		return explainSucceeded(run)
 	}
+}
+
+// explainOmnigraph covers the readings that mean something else on that engine.
+func explainOmnigraph(run Run) string {
+	switch {
+	case run.Reading == ReadingRunning && run.Cancellation == nil && run.State != Publishing:
+		return "omnigraph reports nothing per table until it publishes. Writes to the graph's main wait for it."
+	case run.Reading == ReadingAbandoned:
+		return "It is recorded as " + string(run.State) + ", but its server ended before publishing, so no table changed."
+	case run.Reading == ReadingInDoubt && run.State == Unsettled:
+		return "Its graph was deleted while its commit was in doubt, so the outcome can never be known."
+	case run.Reading == ReadingInDoubt:
+		return "Its commit may or may not have landed" + because(run.Reason) + ". Only a new commit on the graph's main can tell."
+	case run.Reading == ReadingUnpublished && run.Counts.Optimized > 0:
+		return "It ended " + string(run.State) + because(run.Reason) + ". No table changed, although its record calls " +
+			text.Count(run.Counts.Optimized, "table") + " optimized."
+	}
+	return ""
 }
 
 func explainUnpublished(run Run) string {
@@ -62,8 +85,18 @@ func explainSucceeded(run Run) string {
 	if run.ResumeAt != "" {
 		sentences = append(sentences, "Resume at "+run.ResumeAt+".")
 	}
-	if run.LateCancel() {
+	if run.Counts.Skipped > 0 {
+		sentences = append(sentences, text.Count(run.Counts.Skipped, "table")+" had to be skipped.")
+	}
+	for _, table := range run.Tables {
+		if table.Outcome == Optimized && table.Reason != "" {
+			sentences = append(sentences, table.Key+" was published, but a later step failed"+because(string(table.Reason))+".")
+		}
+	}
+	if run.LateCancel() && run.Cancellation != nil {
 		sentences = append(sentences, "The cancel by "+run.Cancellation.By+" came too late.")
+	} else if run.LateCancel() {
+		sentences = append(sentences, "A cancel came too late.")
 	}
 	if run.ChainEnd != "" {
 		sentences = append(sentences, "No run follows: "+run.ChainEnd+".")

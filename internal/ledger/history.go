@@ -12,7 +12,8 @@ const (
 	HistoryLimit = 500
 )
 
-func summarize(op Operation) Summary {
+// Summarize returns what is worth keeping of a finished run.
+func Summarize(op Operation) Summary {
 	run := View(op, OwnerNone, nil)
 	summary := Summary{
 		Version: formatVersion, ID: op.ID, Graph: op.Graph, Kind: op.Kind, Principal: op.Principal,
@@ -32,7 +33,7 @@ func summarize(op Operation) Summary {
 
 // archive keeps the summary of a run that is about to be evicted.
 func (b *Book) archive(ctx context.Context, op Operation) error {
-	err := create(ctx, b.store, historyPrefix+op.ID+".json", summarize(op))
+	err := create(ctx, b.store, historyPrefix+op.ID+".json", Summarize(op))
 	if errors.Is(err, ErrConflict) {
 		return nil // An earlier try wrote it, and a terminal run never changes.
 	}
@@ -47,7 +48,7 @@ func History(ctx context.Context, store Store, limit int) ([]Summary, error) {
 	}
 	summaries := []Summary{}
 	for _, op := range record.Terminal[:min(limit, len(record.Terminal))] {
-		summaries = append(summaries, summarize(op))
+		summaries = append(summaries, Summarize(op))
 	}
 	keys, err := store.List(ctx, historyPrefix)
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 
 	"github.com/unjam-dev/unjam/internal/sys/text"
@@ -64,22 +63,4 @@ func Describe(place string, record *Record, owner Presence, progress *Progress) 
 		root.Problems = append(root.Problems, fmt.Sprintf("%d runs are in doubt, so no new run is accepted until one is settled", len(record.Unresolved)))
 	}
 	return root
-}
-
-// InspectForeign reads a root that another engine keeps. Its owner cannot be judged, and its runs are not ours to settle.
-func InspectForeign(ctx context.Context, place string, store Store) (Root, error) {
-	root, err := Inspect(ctx, place, store, func() Presence { return Presence{Liveness: OwnerUnknown} })
-	if err != nil {
-		return root, err
-	}
-	root.Problems = []string{}
-	if _, _, err := store.Get(ctx, "operations.json"); !errors.Is(err, fs.ErrNotExist) {
-		root.Problems = append(root.Problems, "another engine keeps this root's runs in operations.json, which this release does not read")
-	}
-	for _, run := range root.Runs {
-		if run.Settleable() {
-			root.Problems = append(root.Problems, fmt.Sprintf("run %s on %s is %s; only the engine that keeps this root can settle it", run.ID, run.Graph, run.Reading))
-		}
-	}
-	return root, nil
 }

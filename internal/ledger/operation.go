@@ -86,6 +86,16 @@ type Operation struct {
 	NextGraph string `json:"next_graph,omitempty"`
 	// ChainEnd says why a chain ended here with work left.
 	ChainEnd string `json:"chain_end,omitempty"`
+
+	// Omnigraph is set on an operation read from that engine, and so is never in a record of ours.
+	Omnigraph *Omnigraph `json:"omnigraph,omitempty"`
+}
+
+// Omnigraph is what only that engine records of an operation.
+type Omnigraph struct {
+	Dialect              string `json:"dialect"`
+	SchemaIdentityDomain string `json:"schema_identity_domain,omitempty"`
+	InputManifestVersion uint64 `json:"input_manifest_version,omitempty"`
 }
 
 // Options bound and shape a run. A zero field takes the owner's default.

@@ -132,7 +132,7 @@ func decode(data []byte, strict bool) (*Record, error) {
 		err = errors.New("something follows the record")
 	}
 	if err == nil {
-		err = record.validate()
+		err = record.Validate()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w. If a newer unjam wrote it, upgrade. Otherwise restore %s/%s from a backup, "+
@@ -141,7 +141,8 @@ func decode(data []byte, strict bool) (*Record, error) {
 	return &record, nil
 }
 
-func (r *Record) validate() error {
+// Validate checks the rules on ids and on which state belongs in which section.
+func (r *Record) Validate() error {
 	switch {
 	case r.Version != formatVersion:
 		return fmt.Errorf("it has version %d", r.Version)

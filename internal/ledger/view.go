@@ -30,6 +30,12 @@ const (
 	ReadingUnpublished Reading = "unpublished" // failed, cancelled or interrupted
 )
 
+// Engine names another program that keeps a root.
+type Engine string
+
+// EngineOmnigraph keeps every root that has no unjam.toml.
+const EngineOmnigraph Engine = "omnigraph"
+
 // Root is a root's record as an operator should read it.
 type Root struct {
 	Place string   `json:"place"`
@@ -37,7 +43,11 @@ type Root struct {
 	// OwnerPID is set while the owner is live on this host.
 	OwnerPID int `json:"owner_pid,omitempty"`
 	// Problems are sentences about what needs attention, each with its next step.
-	Problems []string          `json:"problems"`
+	Problems []string `json:"problems"`
+	// Notes are sentences worth knowing that need no attention.
+	Notes []string `json:"notes,omitempty"`
+	// Engine is empty for a root of ours.
+	Engine   Engine            `json:"engine,omitempty"`
 	ResumeAt map[string]string `json:"resume_at"`
 	// Runs holds the active run, then the unresolved ones, then the rest, newest first.
 	Runs []Run `json:"runs"`
@@ -178,7 +188,7 @@ func View(op Operation, owner Liveness, progress *Progress) Run {
 	for _, row := range op.Tables {
 		run.Tables = append(run.Tables, TableStatus{Key: row.Key, Result: row.Result})
 		run.Counts.Add(row.Outcome, 1)
-		more = more || row.More
+		more = more || row.More || row.Outcome == Optimized && row.Reason != ""
 		if row.Outcome == Optimized {
 			staged.Add(row.Work)
 		}
@@ -221,11 +231,14 @@ func read(state State, owner Liveness, workLeft bool) Reading {
 
 // Settleable reports whether settling the run could change what is recorded of it.
 func (r Run) Settleable() bool {
-	return r.Reading == ReadingAbandoned || r.Reading == ReadingInDoubt && !r.State.Terminal()
+	return r.Omnigraph == nil && (r.Reading == ReadingAbandoned || r.Reading == ReadingInDoubt && !r.State.Terminal())
 }
 
 // LateCancel reports whether a cancel came after the point of no return.
-func (r Run) LateCancel() bool { return r.State == Succeeded && r.Cancellation != nil }
+// An omnigraph run may show that only by having a reason.
+func (r Run) LateCancel() bool {
+	return r.State == Succeeded && (r.Cancellation != nil || r.Omnigraph != nil && r.Reason != "")
+}
 
 // FailedTables lists the tables to name in a retry.
 func (r Run) FailedTables() []string {

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,79 +12,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/exit"
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
-	"github.com/unjam-dev/unjam/internal/place"
-	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
-
-// maintenanceRoot is a root as a place names it: a directory, or else a server.
-type maintenanceRoot struct {
-	name   string
-	dir    string
-	server *owner.Client
-}
-
-func isServer(p place.Place) bool { return p.Scheme() == "http" || p.Scheme() == "https" }
-
-// RootsOf lists the maintenance roots in a searched place. A server is one.
-func (o *Ops) RootsOf(site *place.Site) []string {
-	if isServer(site.Place) {
-		return []string{site.Place.String()}
-	}
-	return site.Roots
-}
-
-func (o *Ops) root(typed string) (maintenanceRoot, error) {
-	p, err := place.Parse(typed)
-	root := maintenanceRoot{name: p.String(), dir: p.Path}
-	switch {
-	case err != nil:
-	case isServer(p):
-		var token string
-		if token, err = o.tokenFor(p.URL); err == nil {
-			root.server, err = owner.Remote(p.URL, token)
-		}
-	case p.URL != nil:
-		err = fmt.Errorf("%s cannot be a maintenance root: give a directory, or the http(s) address of an unjamd", p)
-	}
-	if err != nil {
-		return root, exit.With(exit.Usage, err)
-	}
-	return root, nil
-}
-
-// tokenFor returns the token that the config names for a server, else $UNJAM_TOKEN.
-func (o *Ops) tokenFor(server *url.URL) (string, error) {
-	for _, known := range o.options.Servers {
-		address, err := url.Parse(known.URL)
-		if err != nil || address.Scheme != server.Scheme || !strings.EqualFold(address.Host, server.Host) {
-			continue
-		}
-		if known.TokenFile == "" {
-			return strings.TrimSpace(os.Getenv(known.TokenEnv)), nil
-		}
-		token, err := owner.ReadTyped(known.TokenFile)
-		if err != nil {
-			return "", fmt.Errorf("read the token for %s: %w", server.Host, err)
-		}
-		return strings.TrimSpace(string(token)), nil
-	}
-	return strings.TrimSpace(os.Getenv("UNJAM_TOKEN")), nil
-}
-
-// summon returns a client for the root's owner, starting a local one if need be.
-func (r maintenanceRoot) summon(ctx context.Context) (*owner.Client, error) {
-	if r.server != nil {
-		return r.server, nil
-	}
-	return owner.Summon(ctx, r.dir)
-}
-
-func (r maintenanceRoot) inspector() owner.Inspector {
-	if r.server != nil {
-		return r.server
-	}
-	return owner.OneShot{Root: r.dir}
-}
 
 // InitRequest asks for a root on an existing catalog.
 type InitRequest struct {
@@ -105,7 +31,7 @@ func (o *Ops) InitRoot(ctx context.Context, r InitRequest) ([]owner.Graph, error
 	if err != nil {
 		return nil, err
 	}
-	if root.server != nil {
+	if root.dir == "" {
 		return nil, exit.Errorf(exit.Usage, "a root is made in a directory, on the host that will serve it")
 	}
 	catalog := owner.Catalog{URI: r.Catalog, Name: r.CatalogName}
@@ -133,33 +59,13 @@ func (o *Ops) Runs(ctx context.Context, place string) (ledger.Root, error) {
 	return root.runs(ctx)
 }
 
-func (r maintenanceRoot) runs(ctx context.Context) (ledger.Root, error) {
-	if r.server != nil {
-		view, err := r.server.Runs(ctx)
-		view.Place = r.name
-		return view, err
-	}
-	err := owner.CheckRoot(r.dir)
-	if err == nil {
-		return ledger.Inspect(ctx, r.name, ledger.NewDisk(r.dir), func() ledger.Presence { return owner.Presence(r.dir) })
-	}
-	if !safefile.Exists(filepath.Join(r.dir, ledger.ClusterDir)) {
-		return ledger.Root{}, err
-	}
-	return ledger.InspectForeign(ctx, r.name, ledger.NewDisk(r.dir))
-}
-
 // History returns the summaries of a root's finished runs, newest first, including those that the record has dropped.
 func (o *Ops) History(ctx context.Context, place string) ([]ledger.Summary, error) {
 	root, err := o.root(place)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case root.server != nil:
-		return root.server.History(ctx)
-	default:
-		return ledger.History(ctx, ledger.NewDisk(root.dir), ledger.HistoryLimit)
 	}
+	return root.history(ctx)
 }
 
 // Graphs lists a root's namespaces and their tables.
@@ -168,7 +74,11 @@ func (o *Ops) Graphs(ctx context.Context, place string) ([]owner.Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	return root.inspector().Graphs(ctx)
+	inspector, err := root.inspector(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return inspector.Graphs(ctx)
 }
 
 // Tables describes the health of a graph's tables. It reads every manifest, so do not poll it.
@@ -177,7 +87,11 @@ func (o *Ops) Tables(ctx context.Context, place, graph string) ([]owner.TableHea
 	if err != nil {
 		return nil, err
 	}
-	return root.inspector().Tables(ctx, graph)
+	inspector, err := root.inspector(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return inspector.Tables(ctx, graph)
 }
 
 // pickRun finds the run whose id starts with typed or, if that is empty, the first one that is wanted.
@@ -185,6 +99,9 @@ func (r maintenanceRoot) pickRun(ctx context.Context, typed string, wanted func(
 	view, err := r.runs(ctx)
 	if err != nil {
 		return ledger.Run{}, err
+	}
+	if view.Engine == ledger.EngineOmnigraph && r.cluster == nil {
+		return r.findOnOmnigraph(ctx, strings.ToUpper(typed))
 	}
 	if typed == "" {
 		if i := slices.IndexFunc(view.Runs, wanted); i >= 0 {
@@ -204,7 +121,7 @@ func (r maintenanceRoot) pickRun(ctx context.Context, typed string, wanted func(
 }
 
 // change puts a request about a run to its owner. Such a request may safely be repeated.
-func (r maintenanceRoot) change(ctx context.Context, run ledger.Run, request func(*owner.Client) (owner.Lookup, error)) (ledger.Run, error) {
+func (r maintenanceRoot) change(ctx context.Context, run ledger.Run, request func(runServer) (owner.Lookup, error)) (ledger.Run, error) {
 	lookup, err := r.persist(ctx, request)
 	if err == nil && lookup.Operation == nil {
 		err = fmt.Errorf("the owner of %s does not know run %s", r.name, run.ID)
@@ -227,7 +144,7 @@ func (o *Ops) Cancel(ctx context.Context, place, id string) (ledger.Run, error) 
 	if err != nil {
 		return run, err
 	}
-	return root.change(ctx, run, func(client *owner.Client) (owner.Lookup, error) { return client.Cancel(ctx, run.Graph, run.ID) })
+	return root.change(ctx, run, func(client runServer) (owner.Lookup, error) { return client.Cancel(ctx, run.Graph, run.ID) })
 }
 
 // Settle has an abandoned or in-doubt run judged against the catalog, and its stray files removed.
@@ -237,12 +154,12 @@ func (o *Ops) Settle(ctx context.Context, place, id string, giveUp bool) (ledger
 	if err = cmp.Or(o.mayChange(), err); err != nil {
 		return ledger.Run{}, err
 	}
-	unconfirmed := func(run ledger.Run) bool { return run.Settleable() || run.Reading == ledger.ReadingUnconfirmed }
+	unconfirmed := func(run ledger.Run) bool { return !run.State.Terminal() && run.Reading != ledger.ReadingRunning }
 	run, err := root.pickRun(ctx, id, unconfirmed, "no run to settle")
 	if err != nil {
 		return run, err
 	}
-	return root.change(ctx, run, func(client *owner.Client) (owner.Lookup, error) {
+	return root.change(ctx, run, func(client runServer) (owner.Lookup, error) {
 		return client.Settle(ctx, run.Graph, run.ID, owner.Settlement{GiveUp: giveUp})
 	})
 }
@@ -253,8 +170,8 @@ func (o *Ops) Stop(ctx context.Context, place string) (bool, error) {
 	if err = cmp.Or(o.mayChange(), err); err != nil {
 		return false, err
 	}
-	if root.server != nil {
-		return false, exit.Errorf(exit.Usage, "a server is stopped on its own host: give the root's directory there")
+	if !root.local() {
+		return false, exit.Errorf(exit.Usage, "only an unjamd on this host can be stopped: give its root's directory")
 	}
 	if err := owner.CheckRoot(root.dir); err != nil {
 		return false, err

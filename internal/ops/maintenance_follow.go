@@ -23,7 +23,7 @@ func outOfReach(err error) bool {
 }
 
 // persist repeats a request, which must be safe to repeat, until an owner answers it.
-func (r maintenanceRoot) persist(ctx context.Context, request func(*owner.Client) (owner.Lookup, error)) (owner.Lookup, error) {
+func (r maintenanceRoot) persist(ctx context.Context, request func(runServer) (owner.Lookup, error)) (owner.Lookup, error) {
 	for deadline := time.Now().Add(retryPatience); ; {
 		client, err := r.summon(ctx)
 		if err != nil {
@@ -62,17 +62,14 @@ func (o *Ops) Follow(ctx context.Context, place string, run ledger.Run, each fun
 // await returns a run once nobody is working on it.
 func (o *Ops) await(ctx context.Context, root maintenanceRoot, graph, id string, each func(ledger.Run)) (ledger.Run, error) {
 	heard := time.Now()
-	watch := func(client *owner.Client) (owner.Lookup, error) {
+	watch := func(client runServer) (owner.Lookup, error) {
 		return client.Watch(ctx, graph, id, func(lookup owner.Lookup) {
 			heard = time.Now()
 			each(lookup.Run())
 		})
 	}
 	for {
-		client, err := root.server, error(nil)
-		if client == nil {
-			client, _, err = owner.Dial(ctx, root.dir)
-		}
+		client, err := root.dial(ctx)
 		var lookup owner.Lookup
 		if err == nil {
 			lookup, err = watch(client)
@@ -99,7 +96,7 @@ func (o *Ops) await(ctx context.Context, root maintenanceRoot, graph, id string,
 // withoutOwner reads a local run whose owner has stopped answering. If that one died, it starts
 // another to settle the run. The reading is final if nothing more can be learned.
 func (o *Ops) withoutOwner(ctx context.Context, root maintenanceRoot, id string) (run ledger.Run, final bool) {
-	if root.server != nil {
+	if !root.local() {
 		return run, false
 	}
 	view, _ := root.runs(ctx) // A record that cannot be read has no runs.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/exit"
 	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/omnigraph"
 	"github.com/unjam-dev/unjam/internal/owner"
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
@@ -94,6 +95,9 @@ func (r OptimizeRequest) targets(ctx context.Context, inspector owner.Inspector)
 	if !r.All && r.Options.Tables == nil {
 		return []string{r.Graph}, nil
 	}
+	if server, ok := inspector.(*omnigraph.Server); ok {
+		return []string{r.Graph}, r.checkOnOmnigraph(ctx, server)
+	}
 	graphs, err := inspector.Graphs(ctx)
 	if err != nil {
 		return nil, err
@@ -123,15 +127,19 @@ func (o *Ops) PreviewOptimize(ctx context.Context, r OptimizeRequest) ([]owner.P
 	if err = cmp.Or(r.validate(), err); err != nil {
 		return nil, err
 	}
+	inspector, err := root.inspector(ctx)
+	if err != nil {
+		return nil, err
+	}
 	graphs := []string{r.Graph}
 	if r.All {
-		if graphs, err = r.targets(ctx, root.inspector()); err != nil {
+		if graphs, err = r.targets(ctx, inspector); err != nil {
 			return nil, err
 		}
 	}
 	previews := make([]owner.Preview, len(graphs))
 	for i, graph := range graphs {
-		if previews[i], err = root.inspector().Preview(ctx, graph, r.Options); err != nil {
+		if previews[i], err = inspector.Preview(ctx, graph, r.Options); err != nil {
 			return nil, err
 		}
 	}
@@ -154,7 +162,7 @@ func (o *Ops) Optimize(ctx context.Context, r OptimizeRequest) (ledger.Run, erro
 		case exit.CodeOf(err) == exit.Unknown:
 		case refused && refusal.Code == owner.CodeBusy:
 			pause, patience = max(refusal.RetryAfter, retryPause), r.Wait
-		case refused && refusal.Passing(), root.server == nil && errors.Is(err, owner.ErrUnreachable):
+		case refused && refusal.Passing(), root.local() && errors.Is(err, owner.ErrUnreachable):
 			patience = r.Wait + retryPatience
 		}
 		left := patience - time.Since(began)
@@ -184,7 +192,7 @@ func (r maintenanceRoot) submit(ctx context.Context, request OptimizeRequest) (l
 	lookup, err := client.Submit(ctx, graphs[0], submission)
 	if errors.Is(err, owner.ErrLost) || exit.CodeOf(err) == exit.Unknown {
 		lost := err
-		lookup, err = r.persist(ctx, func(client *owner.Client) (owner.Lookup, error) { return client.Lookup(ctx, graphs[0], submission.ID) })
+		lookup, err = r.persist(ctx, func(client runServer) (owner.Lookup, error) { return client.Lookup(ctx, graphs[0], submission.ID) })
 		if err != nil || lookup.Operation == nil {
 			request.ID = submission.ID
 			return ledger.Run{}, exit.Errorf(exit.Unknown, "%s, and a look-up did not find run %s, which proves nothing. This finds it or else starts it, never twice: %s",

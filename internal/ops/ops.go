@@ -4,6 +4,7 @@ package ops
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/unjam-dev/unjam/internal/config"
 	"github.com/unjam-dev/unjam/internal/locks"
@@ -28,6 +29,7 @@ type Ops struct {
 	options Options
 	sources []locks.Source
 	given   givenPlaces
+	servers sync.Map // address to runServer, once it has said what it is
 }
 
 // New returns an Ops that knows every lock system.

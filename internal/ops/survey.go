@@ -31,7 +31,11 @@ func (o *Ops) Search(ctx context.Context, p place.Place) (*place.Site, error) {
 	marks := func(name string) bool {
 		return slices.ContainsFunc(o.sources, func(s locks.Source) bool { return s.Marks(name) })
 	}
-	return place.Searcher{Marks: marks, Ignore: o.options.Ignore}.Search(ctx, p)
+	site, err := place.Searcher{Marks: marks, Ignore: o.options.Ignore}.Search(ctx, p)
+	if err == nil && p.Scheme() == "s3" {
+		err = findBucketRoot(ctx, site)
+	}
+	return site, err
 }
 
 // Scan judges everything in a searched place, worst first. It changes nothing.

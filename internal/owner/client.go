@@ -35,6 +35,8 @@ var (
 	ErrUnreachable = errors.New("cannot reach the owner")
 	// ErrLost says that a request may have been carried out, but no answer came.
 	ErrLost = errors.New("the owner's answer was lost")
+	// ErrNoRoute comes with ErrLost for a 404 that is no refusal.
+	ErrNoRoute = errors.New("answered 404 Not Found, as no owner does")
 )
 
 // Client calls one owner's routes, on its socket or over the network.
@@ -42,12 +44,14 @@ type Client struct {
 	base  string
 	token string
 	http  *http.Client
+	// contract is the value of ContractHeader, or "" for a server from before there was one.
+	contract string
 }
 
 type dialer func(ctx context.Context, network, address string) (net.Conn, error)
 
 func newClient(base, token string, dial dialer) *Client {
-	return &Client{base: strings.TrimRight(base, "/"), token: token, http: &http.Client{
+	return &Client{base: strings.TrimRight(base, "/"), token: token, contract: ContractVersion, http: &http.Client{
 		Transport: &http.Transport{
 			DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 				conn, err := dial(ctx, network, address)
@@ -82,7 +86,9 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (*h
 	if err != nil {
 		return nil, err
 	}
-	request.Header.Set(ContractHeader, ContractVersion)
+	if c.contract != "" {
+		request.Header.Set(ContractHeader, c.contract)
+	}
 	request.Header.Set("Content-Type", "application/json")
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
@@ -94,18 +100,34 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (*h
 	if err != nil {
 		return nil, classify(err)
 	}
-	if response.StatusCode/100 == 2 {
+	spoken := response.Header.Get(ContractHeader)
+	understood := spoken == "" || spoken == c.contract || path == healthPath
+	if response.StatusCode/100 == 2 && understood {
 		return response, nil
 	}
 	defer response.Body.Close()
+	if response.StatusCode/100 == 2 {
+		return nil, fmt.Errorf("%w: %s now speaks contract %s, not %s", ErrLost, c.base, spoken, c.contract)
+	}
 	var refusal RefusalError
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxAnswerBytes)).Decode(&refusal); err != nil || refusal.Code == "" {
+		if response.StatusCode == http.StatusNotFound {
+			return nil, fmt.Errorf("%w: %s %w", ErrLost, c.base, ErrNoRoute)
+		}
 		// A proxy in between may answer so after passing the request on.
 		return nil, fmt.Errorf("%w: %s answered %s, as no owner does", ErrLost, c.base, response.Status)
 	}
-	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-	refusal.RetryAfter = time.Duration(seconds) * time.Second
+	refusal.RetryAfter = retryAfter(response.Header.Get("Retry-After"))
 	return nil, refusal.Exit()
+}
+
+// retryAfter reads either form of the header: seconds, or a date.
+func retryAfter(header string) time.Duration {
+	if at, err := http.ParseTime(header); err == nil {
+		return max(time.Until(at), time.Second)
+	}
+	seconds, _ := strconv.Atoi(header)
+	return time.Duration(seconds) * time.Second
 }
 
 func classify(err error) error {
@@ -118,7 +140,8 @@ func classify(err error) error {
 	return fmt.Errorf("%w: %w", ErrLost, err)
 }
 
-func call[Answer any](ctx context.Context, c *Client, method, path string, body []byte) (answer Answer, err error) {
+// Call sends one request and decodes its answer.
+func Call[Answer any](ctx context.Context, c *Client, method, path string, body []byte) (answer Answer, err error) {
 	response, err := c.send(ctx, method, path, body)
 	if err != nil {
 		return answer, err
@@ -139,63 +162,64 @@ func graphPath(graph string) string { return "/graphs/" + url.PathEscape(graph) 
 
 func runPath(graph, id string) string { return graphPath(graph) + "/maintenance/" + url.PathEscape(id) }
 
-func (c *Client) lookup(ctx context.Context, method, path string, body []byte) (Lookup, error) {
+// Change is Call for a submit, a lookup or a cancel, whose answer soon counts as lost.
+func Change[Answer any](ctx context.Context, c *Client, method, path string, body []byte) (Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, changePatience)
 	defer cancel()
-	return call[Lookup](ctx, c, method, path, body)
+	return Call[Answer](ctx, c, method, path, body)
 }
 
 // Submit asks for a run. After ErrLost, look its id up.
 func (c *Client) Submit(ctx context.Context, graph string, submission Submission) (Lookup, error) {
-	return c.lookup(ctx, http.MethodPost, runPath(graph, "optimize"), encode(submission))
+	return Change[Lookup](ctx, c, http.MethodPost, runPath(graph, "optimize"), encode(submission))
 }
 
 // Lookup finds a run.
 func (c *Client) Lookup(ctx context.Context, graph, id string) (Lookup, error) {
-	return c.lookup(ctx, http.MethodGet, runPath(graph, id), nil)
+	return Change[Lookup](ctx, c, http.MethodGet, runPath(graph, id), nil)
 }
 
 // Cancel asks a run, and the chain that it belongs to, to stop.
 func (c *Client) Cancel(ctx context.Context, graph, id string) (Lookup, error) {
-	return c.lookup(ctx, http.MethodPost, runPath(graph, id)+"/cancel", nil)
+	return Change[Lookup](ctx, c, http.MethodPost, runPath(graph, id)+"/cancel", nil)
 }
 
 // Settle asks for a run that nobody is working on to be judged.
 func (c *Client) Settle(ctx context.Context, graph, id string, settlement Settlement) (Lookup, error) {
-	return call[Lookup](ctx, c, http.MethodPost, runPath(graph, id)+"/settle", encode(settlement))
+	return Call[Lookup](ctx, c, http.MethodPost, runPath(graph, id)+"/settle", encode(settlement))
 }
 
 // Preview plans a run without starting it.
 func (c *Client) Preview(ctx context.Context, graph string, options ledger.Options) (Preview, error) {
-	return call[Preview](ctx, c, http.MethodPost, runPath(graph, "preview"), encode(options))
+	return Call[Preview](ctx, c, http.MethodPost, runPath(graph, "preview"), encode(options))
 }
 
 // Graphs lists the graphs that the caller may maintain.
 func (c *Client) Graphs(ctx context.Context) ([]Graph, error) {
-	list, err := call[GraphList](ctx, c, http.MethodGet, "/graphs", nil)
+	list, err := Call[GraphList](ctx, c, http.MethodGet, "/graphs", nil)
 	return list.Graphs, err
 }
 
 // Tables describes a graph's tables.
 func (c *Client) Tables(ctx context.Context, graph string) ([]TableHealth, error) {
-	list, err := call[TableList](ctx, c, http.MethodGet, graphPath(graph)+"/tables", nil)
+	list, err := Call[TableList](ctx, c, http.MethodGet, graphPath(graph)+"/tables", nil)
 	return list.Tables, err
 }
 
 // Runs returns the record, as far as the caller may see it.
 func (c *Client) Runs(ctx context.Context) (ledger.Root, error) {
-	return call[ledger.Root](ctx, c, http.MethodGet, "/cluster/maintenance", nil)
+	return Call[ledger.Root](ctx, c, http.MethodGet, "/cluster/maintenance", nil)
 }
 
 // History returns the summaries of finished runs.
 func (c *Client) History(ctx context.Context) ([]ledger.Summary, error) {
-	history, err := call[History](ctx, c, http.MethodGet, "/cluster/history", nil)
+	history, err := Call[History](ctx, c, http.MethodGet, "/cluster/history", nil)
 	return history.Runs, err
 }
 
 // Stop asks the owner to exit. With ifIdle, a busy one refuses.
 func (c *Client) Stop(ctx context.Context, ifIdle bool) error {
-	_, err := call[struct{}](ctx, c, http.MethodPost, "/cluster/stop?if_idle="+strconv.FormatBool(ifIdle), nil)
+	_, err := Call[struct{}](ctx, c, http.MethodPost, "/cluster/stop?if_idle="+strconv.FormatBool(ifIdle), nil)
 	return err
 }
 

@@ -48,6 +48,9 @@ func (r runItem) detail(c *console, p *draw.Page) {
 	for _, problem := range r.root.Problems {
 		p.Field("Problem", problem)
 	}
+	for _, note := range r.root.Notes {
+		p.Field("Note", note)
+	}
 }
 
 // drawLimits shows the run's work, and its time and bytes against their limits.

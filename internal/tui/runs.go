@@ -107,7 +107,14 @@ func (r rootItem) detail(c *console, p *draw.Page) {
 		p.Block(draw.Warn.Text("problem: "), draw.Plain, trouble)
 	}
 	p.Field("Owner", r.owner())
+	for _, note := range r.Notes {
+		p.Field("Note", note)
+	}
 	p.Gap()
+	if r.Engine != "" {
+		p.Wrap(c.keys.hint("optimize", "starts a run."))
+		return
+	}
 	p.Wrap(c.keys.hint("tables", "shows what a run would gain; "), c.keys.hint("optimize", "starts one."))
 }
 

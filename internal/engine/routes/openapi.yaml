@@ -252,6 +252,13 @@ components:
         next: {type: string}
         next_graph: {type: string}
         chain_end: {type: string}
+        omnigraph:
+          type: object
+          description: Never sent by unjamd. unjam adds it to the runs that it reads from omnigraph.
+          properties:
+            dialect: {type: string}
+            schema_identity_domain: {type: string}
+            input_manifest_version: {type: integer}
     Operation:
       type: object
       allOf: [$ref: "#/components/schemas/Facts"]
@@ -361,6 +368,8 @@ components:
         owner: {type: string, enum: [none, live, stale, unknown]}
         owner_pid: {type: integer}
         problems: {type: array, items: {type: string}}
+        notes: {type: array, items: {type: string}}
+        engine: {type: string, description: Never sent by unjamd.}
         resume_at: {type: object, additionalProperties: {type: string}}
         runs: {type: array, items: {$ref: "#/components/schemas/Run"}}
     Preview:

@@ -1,0 +1,192 @@
+package omnigraph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// pollInterval spaces the lookups that follow a run. There is no event stream, and no progress to miss.
+const pollInterval = 500 * time.Millisecond
+
+// contracts are the values of the contract header whose routes are known. Release 0.11 sends none.
+var contracts = []string{"0.14", "0.13", ""}
+
+// Server is an omnigraph server. It is safe for concurrent use.
+type Server struct {
+	client *owner.Client
+
+	mu      sync.Mutex
+	dialect Dialect
+	// seen holds the runs that this process has heard of, newest first, since no route lists them.
+	seen []owner.Lookup
+}
+
+// NewServer speaks to a server that has answered a probe.
+func NewServer(client *owner.Client, health owner.Health) (*Server, error) {
+	if !slices.Contains(contracts, health.Contract) {
+		return nil, exit.Errorf(exit.Usage, "omnigraph %s speaks HTTP contract %s, and this unjam knows 0.13 and 0.14; upgrade unjam", health.Version, health.Contract)
+	}
+	return &Server{client: client.Speaking(health.Contract)}, nil
+}
+
+func routeOf(dialect Dialect, graph, rest string) string {
+	return "/graphs/" + url.PathEscape(graph) + "/" + dialect.Noun + "/" + rest
+}
+
+// dialectFor learns the dialect by looking up an id that cannot exist, which each answers with 200.
+func (s *Server) dialectFor(ctx context.Context, graph string) (Dialect, error) {
+	s.mu.Lock()
+	known := s.dialect
+	s.mu.Unlock()
+	if known != (Dialect{}) {
+		return known, nil
+	}
+	for _, dialect := range dialects {
+		_, err := s.lookup(ctx, dialect, http.MethodGet, routeOf(dialect, graph, ulid.Make().String()), nil)
+		switch {
+		case err == nil:
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.dialect = dialect
+			return dialect, nil
+		case errors.Is(err, owner.ErrLost) && !isNotFound(err):
+			return dialect, fmt.Errorf("%w: %s", owner.ErrUnreachable, err.Error()) // nothing has been asked for yet
+		case !isNotFound(err):
+			return dialect, err
+		}
+	}
+	names, _ := s.graphNames(ctx) // only for the suggestion
+	if slices.Contains(names, graph) {
+		return Dialect{}, errors.New("this omnigraph server has no maintenance routes; they came with release 0.16")
+	}
+	return Dialect{}, fmt.Errorf("the server has no graph %q that you may use%s", graph, ledger.Suggest(graph, names))
+}
+
+func isNotFound(err error) bool {
+	refusal, refused := errors.AsType[*owner.RefusalError](err)
+	return errors.Is(err, owner.ErrNoRoute) || (refused && refusal.Code == owner.CodeNotFound)
+}
+
+func (s *Server) lookup(ctx context.Context, dialect Dialect, method, route string, body []byte) (owner.Lookup, error) {
+	answer, err := owner.Change[struct {
+		Lookup     string     `json:"lookup"`
+		Operation  *operation `json:"operation"`
+		InProgress bool       `json:"in_progress"`
+	}](ctx, s.client, method, route, body)
+	if refusal, ok := errors.AsType[*owner.RefusalError](err); ok && refusal.Code == owner.CodeServiceUnavailable && refusal.RetryAfter == 0 {
+		err = fmt.Errorf("%w (its maintenance routes are off unless %s=true is set on it)", err, dialect.Switch)
+	}
+	lookup := owner.Lookup{Result: answer.Lookup, InProgress: answer.InProgress}
+	if err != nil || answer.Operation == nil {
+		return lookup, err
+	}
+	lookup.Operation = new(answer.Operation.translate())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.seen, func(l owner.Lookup) bool { return l.Operation.ID == lookup.Operation.ID }); i >= 0 {
+		s.seen[i] = lookup
+	} else {
+		s.seen = slices.Insert(s.seen, 0, lookup)
+	}
+	return lookup, nil
+}
+
+func (s *Server) onRun(ctx context.Context, method, graph, rest string) (owner.Lookup, error) {
+	dialect, err := s.dialectFor(ctx, graph)
+	if err != nil {
+		return owner.Lookup{}, err
+	}
+	return s.lookup(ctx, dialect, method, routeOf(dialect, graph, rest), nil)
+}
+
+// Submit asks for a run. After owner.ErrLost, look its id up.
+func (s *Server) Submit(ctx context.Context, graph string, submission owner.Submission) (owner.Lookup, error) {
+	// The server would accept an empty or repeated list, and only then fail the run.
+	if err := submission.CheckTables(graph, submission.Tables); err != nil {
+		return owner.Lookup{}, exit.With(exit.Usage, err)
+	}
+	dialect, err := s.dialectFor(ctx, graph)
+	if err != nil {
+		return owner.Lookup{}, err
+	}
+	body, refused := encodeSubmission(dialect, submission.ID, submission.Options)
+	if len(refused) > 0 {
+		slices.Sort(refused)
+		hint := "it takes a table list, a time limit, ceilings and a byte budget"
+		if dialect == Released {
+			hint = "it takes a table list and a time limit, and has its ceilings from its own OMNIGRAPH_OPTIMIZE_* settings"
+		}
+		return owner.Lookup{}, exit.Errorf(exit.Usage, "this omnigraph server has no option %s; %s", strings.Join(refused, ", "), hint)
+	}
+	return s.lookup(ctx, dialect, http.MethodPost, routeOf(dialect, graph, "optimize"), body)
+}
+
+// Lookup finds a run. It also makes the server recover any run that it has lost.
+func (s *Server) Lookup(ctx context.Context, graph, id string) (owner.Lookup, error) {
+	return s.onRun(ctx, http.MethodGet, graph, url.PathEscape(id))
+}
+
+// Cancel asks a run to stop.
+func (s *Server) Cancel(ctx context.Context, graph, id string) (owner.Lookup, error) {
+	return s.onRun(ctx, http.MethodPost, graph, url.PathEscape(id)+"/cancel")
+}
+
+// Settle is a lookup, which is all that omnigraph offers.
+func (s *Server) Settle(ctx context.Context, graph, id string, settlement owner.Settlement) (owner.Lookup, error) {
+	if settlement.GiveUp {
+		return owner.Lookup{}, exit.Errorf(exit.Usage, "omnigraph cannot give up on a run; only a new commit on the graph's main settles it")
+	}
+	return s.Lookup(ctx, graph, id)
+}
+
+// Watch looks a run up until the server is no longer working on it.
+func (s *Server) Watch(ctx context.Context, graph, id string, each func(owner.Lookup)) (owner.Lookup, error) {
+	for {
+		lookup, err := s.Lookup(ctx, graph, id)
+		pause := pollInterval
+		switch refusal, refused := errors.AsType[*owner.RefusalError](err); {
+		case refused && refusal.RetryAfter > 0:
+			pause = refusal.RetryAfter
+		case refused && refusal.Disposition.Action == "retry":
+			return lookup, fmt.Errorf("%w: %w", owner.ErrLost, err)
+		case err != nil || !lookup.InProgress || lookup.Operation == nil:
+			return lookup, err
+		default:
+			each(lookup)
+		}
+		if err := owner.Pause(ctx, pause); err != nil {
+			return owner.Lookup{}, err
+		}
+	}
+}
+
+// Find looks for a run in each graph, since a lookup is per graph.
+func (s *Server) Find(ctx context.Context, id string) (ledger.Run, error) {
+	if _, err := ledger.ParseID(id); err != nil {
+		return ledger.Run{}, exit.Errorf(exit.Usage,
+			"an omnigraph server lists no runs, so give the run's whole id; unjam runs on the cluster's root shows it")
+	}
+	names, err := s.graphNames(ctx)
+	for _, graph := range names {
+		lookup, lookupErr := s.Lookup(ctx, graph, id)
+		if lookup.Operation != nil {
+			return lookup.Run(), nil
+		}
+		err = errors.Join(err, lookupErr)
+	}
+	return ledger.Run{}, errors.Join(fmt.Errorf("the server does not know run %s in %s", id, text.Count(len(names), "graph")), err)
+}

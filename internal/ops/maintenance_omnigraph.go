@@ -1,0 +1,126 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"net/url"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/cluster"
+	"github.com/unjam-dev/unjam/internal/omnigraph"
+	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/awsclient"
+)
+
+// clusterServedBy returns the root that the config ties to a server, if any.
+func (o *Ops) clusterServedBy(address *url.URL) (*place.Place, error) {
+	root := o.configured(address).Root
+	if root == "" {
+		return nil, nil
+	}
+	p, err := place.Parse(root)
+	return &p, err
+}
+
+// serverOfCluster connects to the server that the config ties to a root. No address is ever taken from the root itself.
+func (o *Ops) serverOfCluster(ctx context.Context, root place.Place) (runServer, error) {
+	for _, server := range o.options.Servers {
+		if tied, err := place.Parse(server.Root); err != nil || tied.String() != root.String() {
+			continue
+		}
+		address, err := url.Parse(server.URL)
+		if err != nil {
+			return nil, exit.Errorf(exit.Usage, "the url of the server for %s is not valid", root)
+		}
+		return o.connect(ctx, address)
+	}
+	return nil, exit.Errorf(exit.Usage,
+		"%s has no unjam.toml, so it is omnigraph's and is only read; give its server's address instead, or tie the two with url and root under [servers] in the config", root)
+}
+
+// findBucketRoot notes that an s3:// place is a root, if it is one.
+func findBucketRoot(ctx context.Context, site *place.Site) error {
+	ctx, cancel := locks.WithinTimeout(ctx, site.Place)
+	defer cancel()
+	bucket, err := awsclient.OpenBucket(ctx, site.Place.URL)
+	if err != nil {
+		return err
+	}
+	found, err := omnigraph.InBucket{Bucket: bucket}.IsRoot(ctx)
+	if found {
+		site.Roots = []string{site.Place.String()}
+	}
+	return err
+}
+
+func readCluster(ctx context.Context, root place.Place) (omnigraph.Cluster, error) {
+	if root.URL == nil {
+		return omnigraph.Read(ctx, ledger.NewDisk(root.Path))
+	}
+	ctx, cancel := locks.WithinTimeout(ctx, root)
+	defer cancel()
+	bucket, err := awsclient.OpenBucket(ctx, root.URL)
+	if err != nil {
+		return omnigraph.Cluster{}, err
+	}
+	return omnigraph.Read(ctx, omnigraph.InBucket{Bucket: bucket})
+}
+
+// describeCluster looks twice before it calls a run abandoned: the files are not one snapshot,
+// and the server may have finished the run and left between our reading the record and the lock.
+func describeCluster(ctx context.Context, name string, root place.Place) (ledger.Root, error) {
+	view, err := describeClusterOnce(ctx, name, root)
+	if err == nil && len(view.Runs) > 0 && !view.Runs[0].State.Terminal() && view.Owner != ledger.OwnerLive {
+		return describeClusterOnce(ctx, name, root)
+	}
+	return view, err
+}
+
+func describeClusterOnce(ctx context.Context, name string, root place.Place) (ledger.Root, error) {
+	read, err := readCluster(ctx, root)
+	if errors.Is(err, ledger.ErrInvalid) {
+		view := omnigraph.Cluster{}.Describe(name, omnigraph.Owner{Presence: ledger.Presence{Liveness: ledger.OwnerUnknown}})
+		view.Problems = []string{err.Error()}
+		return view, err
+	}
+	var lock finding.Finding
+	if err == nil {
+		lock, err = cluster.LockOn(ctx, root)
+	}
+	if err != nil {
+		return ledger.Root{}, err
+	}
+	holder := omnigraph.Owner{Presence: ledger.Presence{Liveness: ledger.OwnerNone}}
+	if lock.ID != "" {
+		holder.Liveness = ledger.Liveness(lock.Verdict)
+	}
+	if lock.Details["lock_id"] != "" { // the time of a file that is no lock proves nothing
+		holder.Since = lock.Since
+	}
+	if len(lock.Processes) > 0 {
+		holder.PID = lock.Processes[0].PID
+	}
+	return read.Describe(name, holder), nil
+}
+
+func (r maintenanceRoot) findOnOmnigraph(ctx context.Context, id string) (ledger.Run, error) {
+	server, err := r.connect(ctx)
+	if finder, ok := server.(*omnigraph.Server); ok {
+		return finder.Find(ctx, id)
+	}
+	return ledger.Run{}, err
+}
+
+// checkOnOmnigraph refuses a mistyped table where the server lets us list them: it would accept the run, and then fail it.
+func (r OptimizeRequest) checkOnOmnigraph(ctx context.Context, server *omnigraph.Server) error {
+	if r.All {
+		return exit.Errorf(exit.Usage, "an omnigraph server takes one graph at a time; name it in place of --all")
+	}
+	if tables := server.Graph(ctx, r.Graph).Tables; tables != nil {
+		return r.Options.CheckTables(r.Graph, tables)
+	}
+	return nil
+}

@@ -1,0 +1,71 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/config"
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/omnigraph"
+	"github.com/unjam-dev/unjam/internal/omnigraph/targets"
+	"github.com/unjam-dev/unjam/internal/owner"
+)
+
+// connect learns what kind of server answers at an address, once, before any token is sent to it.
+func (o *Ops) connect(ctx context.Context, address *url.URL) (runServer, error) {
+	if known, ok := o.servers.Load(address.String()); ok {
+		return known.(runServer), nil
+	}
+	token, err := o.tokenFor(ctx, address)
+	if err != nil {
+		return nil, exit.With(exit.Usage, err)
+	}
+	client, err := owner.Remote(address, token)
+	if err != nil {
+		return nil, err
+	}
+	health, err := client.Probe(ctx)
+	var server runServer = client
+	if err == nil && health.Protocol == 0 {
+		server, err = omnigraph.NewServer(client, health)
+	}
+	if err != nil {
+		return nil, err
+	}
+	known, _ := o.servers.LoadOrStore(address.String(), server)
+	return known.(runServer), nil
+}
+
+// configured returns what the config says of a server.
+func (o *Ops) configured(address *url.URL) config.Server {
+	for _, server := range o.options.Servers {
+		if own, err := url.Parse(server.URL); err == nil && own.Scheme == address.Scheme && strings.EqualFold(own.Host, address.Host) {
+			return server
+		}
+	}
+	return config.Server{}
+}
+
+// tokenFor returns the token that the config names for a server, else that of the omnigraph target for it, else $UNJAM_TOKEN.
+func (o *Ops) tokenFor(ctx context.Context, address *url.URL) (string, error) {
+	switch server := o.configured(address); {
+	case server.TokenFile != "":
+		token, err := owner.ReadTyped(server.TokenFile)
+		if err != nil {
+			return "", fmt.Errorf("read the token for %s: %w", address.Host, err)
+		}
+		return strings.TrimSpace(string(token)), nil
+	case server.TokenEnv != "":
+		return strings.TrimSpace(os.Getenv(server.TokenEnv)), nil
+	}
+	known, err := targets.Load()
+	for _, target := range known {
+		if target.Serves(address) {
+			return target.Token(ctx)
+		}
+	}
+	return strings.TrimSpace(os.Getenv("UNJAM_TOKEN")), err
+}
