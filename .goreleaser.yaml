@@ -59,5 +59,8 @@ nfpms:
 checksum:
   name_template: checksums.txt
 
+release:
+  disable: true
+
 changelog:
   disable: true

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/fsnotify/fsnotify"
 
@@ -27,6 +28,8 @@ type fileWatch struct {
 	watcher  *fsnotify.Watcher
 	// selective holds the working directories, where only names that a source marks matter.
 	selective sync.Map
+	// latest is the path of the last event that mattered.
+	latest atomic.Pointer[string]
 }
 
 func (w *Watcher) watchFiles(ctx context.Context, p place.Place) *fileWatch {
@@ -59,6 +62,7 @@ func (f *fileWatch) listen(ctx context.Context, marked func(name string) bool) {
 			f.stirred.raise()
 		case event := <-f.watcher.Events:
 			if _, selective := f.selective.Load(filepath.Dir(event.Name)); !selective || marked(filepath.Base(event.Name)) {
+				f.latest.Store(&event.Name)
 				f.stirred.raise()
 			}
 		}

@@ -84,7 +84,11 @@ func (p *placeWatch) keepScanning(ctx context.Context) {
 		case <-due:
 		case <-p.scanNow:
 		case <-p.files.stirred:
-			time.Sleep(max(settle, time.Until(p.last.At.Add(restWhenBusy*p.cost))))
+			time.Sleep(settle)
+			if changed := p.files.latest.Swap(nil); changed != nil && p.site != nil && p.cost > settle {
+				attempt(func() { p.peek(ctx, *changed) }, p.fail)
+			}
+			time.Sleep(time.Until(p.last.At.Add(restWhenBusy * p.cost)))
 		case site := <-p.found:
 			if site != nil && sameSite(p.site, site) {
 				continue
@@ -134,6 +138,28 @@ func (p *placeWatch) scan(ctx context.Context) {
 		p.files.stirred.raise()
 	}
 	p.last.Polled = p.files.shortage
+}
+
+// peek shows what is new in one repository, ahead of the slow scan of a place that has hundreds.
+func (p *placeWatch) peek(ctx context.Context, changed string) {
+	part := place.Site{Place: p.place, Only: p.site.Only}
+	for _, checkout := range p.site.Checkouts {
+		if place.Within(checkout.Common, changed) || filepath.Dir(changed) == checkout.Top {
+			part.Checkouts = append(part.Checkouts, checkout)
+		}
+	}
+	known := map[finding.ID]bool{}
+	for _, f := range p.last.Findings {
+		known[f.ID] = true
+	}
+	news := slices.DeleteFunc(p.ops.Scan(ctx, &part).Findings, func(f finding.Finding) bool {
+		return known[f.ID] || !place.Within(changed, f.Path)
+	})
+	if len(news) > 0 {
+		p.last.Findings = slices.Concat(p.last.Findings, news)
+		finding.Sort(p.last.Findings)
+		p.show(ctx, p.last)
+	}
 }
 
 // keepUnconfirmed carries over the findings that are missing only because their store failed.

@@ -53,6 +53,7 @@ func newConsole(ctx context.Context, options Options) (*console, error) {
 
 func (c *console) Init() tea.Cmd {
 	c.follow()
+	c.tick()
 	if c.look.automatic {
 		c.tasks.queue(tea.RequestBackgroundColor)
 	}
@@ -146,6 +147,12 @@ func (c *console) see(next *world) {
 	if previous.Pending > 0 && !c.touched {
 		c.view.rows.Move(-c.view.rows.Len()) // places answer in any order, and the worst row may come last
 	}
+}
+
+// tick keeps ages moving, and the open view fresh, while the watcher has nothing to say.
+func (c *console) tick() {
+	c.view.content.load(c, c.view)
+	c.tasks.after(shelfLife, c.tick)
 }
 
 // refresh has everything read again.

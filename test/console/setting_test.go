@@ -138,9 +138,9 @@ func (s setting) stoppedRebase(repo string) {
 }
 
 // lake builds a root with fragmented tables, and stops its owner when the test ends.
-func (s setting) lake(flags ...string) string {
+func (s setting) lake() string {
 	s.T.Helper()
-	s.Run("unjamd", append([]string{"sample", "build", s.path("lake")}, flags...)...).Exits(0)
+	s.Run("unjamd", "sample", "build", s.path("lake")).Exits(0)
 	s.T.Cleanup(func() { s.Unjam("stop", s.path("lake")) })
 	return s.path("lake")
 }
