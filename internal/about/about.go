@@ -23,7 +23,6 @@ func version() string {
 // Attach adds --version to a root command, and a hidden command that packaging uses to write its manual.
 func Attach(root *cobra.Command) {
 	root.Version = fmt.Sprintf("%s (%s, %s/%s)", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	root.DisableAutoGenTag = true
 	root.AddCommand(&cobra.Command{
 		Use: "manual [DIR]", Short: "Write man pages into DIR, or print the manual as Markdown", Hidden: true, Args: cobra.MaximumNArgs(1),

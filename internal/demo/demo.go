@@ -62,7 +62,7 @@ func Build(ctx context.Context, dir string) (*Scene, error) {
 
 	group, building := errgroup.WithContext(ctx)
 	group.Go(func() error { return os.WriteFile(s.Config(), []byte(config), 0o644) })
-	for _, part := range []func(*script){buildLake, buildShop, buildBilling, buildSearch, buildInfra} {
+	for _, part := range []func(*script){buildLake, buildShop, buildBilling, buildSearch, buildWiki, buildInfra} {
 		group.Go(func() error {
 			run := &script{Scene: s, ctx: building}
 			part(run)

@@ -75,6 +75,12 @@ func buildSearch(s *script) {
 	}
 }
 
+// buildWiki is a knowledge base whose writer was killed.
+func buildWiki(s *script) {
+	s.repository("wiki", map[string]string{"data/index.md": "# Wiki\n"})
+	s.hold("wiki", nil, s.unjam, "kb", "run", ".", "--", "cat").kill()
+}
+
 // buildInfra has a commit that is still in its editor.
 func buildInfra(s *script) {
 	s.repository("infra", map[string]string{"hosts": "web-1\n"})

@@ -141,6 +141,8 @@ func (r *repair) apply(title string, request ops.Request, then func()) {
 		entry, err := r.ops.Fix(ctx, request)
 		if entry.State == journal.Partial { // it acted, and its result says what it could not achieve
 			err = nil
+		} else if err != nil && entry.ID != "" && entry.InEffect() {
+			err = fmt.Errorf("%w\nIt may have stopped partway. What it saved is kept, and the Journal view can undo it", err)
 		}
 		return entry, err
 	}, fixOutcome, func(entry journal.Entry) {
@@ -161,8 +163,12 @@ func (r *repair) conclude() {
 		return
 	}
 	remedy, _ := next.Recommended()
-	r.walk.enter(stepRestore)
-	r.propose(ops.Request{Finding: *next, Remedy: remedy.Name}, choice{"leave it saved", r.showResult}, r.showResult)
+	decline := choice{"not now", r.showResult}
+	if next.Kind == finding.SavedWork {
+		r.walk.enter(stepRestore)
+		decline.label = "leave it saved"
+	}
+	r.propose(ops.Request{Finding: *next, Remedy: remedy.Name}, decline, r.conclude)
 }
 
 func (r *repair) showResult() {
@@ -184,7 +190,7 @@ func (r *repair) showResult() {
 			checks = mergeChecks(checks, entry.Result.Checks)
 		}
 		drawChecks(p, checks)
-		if last.Result.Next != nil {
+		if next := last.Result.Next; next != nil && next.Kind == finding.SavedWork {
 			p.Gap()
 			p.Wrap(draw.Plain.Text("The edits stay saved; "), r.keys.hint("saved", "lists them, to restore later."))
 		}

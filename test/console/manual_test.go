@@ -38,7 +38,7 @@ func TestVersionManPagesAndCompletionsNeedNoValidConfig(t *testing.T) {
 	s.configure("broken = ")
 	s.Unjam().Exits(2).Says("config.toml:1")
 	for program, page := range map[string]string{"unjam": "unjam-fix.1", "unjamd": "unjamd-serve.1"} {
-		s.Run(program, "--version").Exits(0).Says(program+" ", "(go1.")
+		s.Run(program, "--version").Exits(0).Says(program+" version ", "(go1.")
 		s.Run(program, "manual", "man").Exits(0)
 		if content := testkit.Read(t, s.path("man", page)); !strings.Contains(content, ".SH OPTIONS") {
 			t.Errorf("%s:\n%s", page, content)
@@ -67,4 +67,12 @@ func TestTheSystemdUnitsCommandsWork(t *testing.T) {
 		t.Errorf("%d runs for three namespaces", len(runs))
 	}
 	testkit.Check(t, errors.Join(owner.Process.Signal(syscall.SIGTERM), owner.Wait()))
+}
+
+// A template can call any method by name, so the linker then keeps them all, and the program nearly doubles.
+func TestTheConsoleLinksNoTemplateEngine(t *testing.T) {
+	t.Parallel()
+	if strings.Contains(testkit.Read(t, testkit.Program(t, "unjam")), "text/template.(*state).evalField") {
+		t.Error("unjam links text/template; one of cobra's Set...Template methods is the usual cause")
+	}
 }
