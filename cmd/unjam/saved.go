@@ -14,6 +14,7 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/exit"
 	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks/gitstate"
 	"github.com/unjam-dev/unjam/internal/ops"
 )
 
@@ -86,7 +87,10 @@ func newSavedPrune(a *app) *cobra.Command {
 			}
 			var requests []ops.Request
 			for _, f := range picked {
-				if len(args) > 0 || (!f.Since.IsZero() && time.Since(f.Since) >= time.Duration(olderThan)) {
+				old := !f.Since.IsZero() && time.Since(f.Since) >= time.Duration(olderThan)
+				if len(args) == 0 && old && f.Details[gitstate.SavedRepositories] != "" {
+					say(a.prose(), "%s holds whole repositories, so it is pruned only by name.", f.Subject)
+				} else if len(args) > 0 || old {
 					requests = append(requests, ops.Request{Finding: f, Remedy: "prune"})
 				}
 			}

@@ -59,7 +59,7 @@ func (watch *Watch) On(w Worktree, path string, shared bool) Activity {
 			activity.Working = append(activity.Working, g)
 		} else if user, could := g.couldHaveWritten(w, path); could {
 			activity.Doubts = append(activity.Doubts,
-				fmt.Sprintf("%s belongs to %s and could write here, but cannot be inspected; root could tell", g, user))
+				fmt.Sprintf("%s belongs to %s and could write here, but %s", g, user, g.untraced))
 		}
 	}
 	// A file's owner is whoever made it, so hidden processes matter only if it is someone else's.
@@ -78,9 +78,9 @@ func ownedByMe(path string) bool {
 	return uid == os.Geteuid()
 }
 
-// couldHaveWritten judges a git whose directory we cannot see, by its user and its age.
+// couldHaveWritten judges a git that we cannot place, by its user and its age.
 func (g Git) couldHaveWritten(w Worktree, path string) (user string, could bool) {
-	if !g.private {
+	if g.untraced == "" {
 		return "", false
 	}
 	// gc and maintenance fork into the background with their locks, so theirs can be older than they are.

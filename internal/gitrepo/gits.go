@@ -1,12 +1,14 @@
 package gitrepo
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
 
 // readers never hold a lock for longer than a moment: pagers, daemons and queries.
@@ -33,8 +35,8 @@ type Git struct {
 	proc.Process
 	Verb string
 
-	dirs    []string // where it works: its directory, and those that its arguments and environment name
-	private bool     // its directory is closed to us
+	dirs     []string // where it works: its directory, and those that its arguments and environment name
+	untraced string   // why dirs may lack the one that matters
 }
 
 // Command names the git without its arguments, which may hold secrets.
@@ -53,39 +55,45 @@ func runningGits(procs *proc.Table) []Git {
 			continue
 		}
 		args, _ := p.Args()
-		verb, rest, named := parseArguments(args)
-		if (p.Name == "git" || slices.Contains(writers, verb)) && mayWrite(p, verb, rest, children[p.PID]) {
-			gits = append(gits, locate(p, verb, named))
+		in := parseArguments(args)
+		if (p.Name == "git" || slices.Contains(writers, in.verb)) && mayWrite(p, in.verb, in.rest, children[p.PID]) {
+			gits = append(gits, locate(p, in))
 		}
 	}
 	return gits
 }
 
-// parseArguments returns git's subcommand, what follows it, and the directories that the arguments name.
-func parseArguments(args []string) (verb string, rest, named []string) {
+// invocation is a git's command line.
+type invocation struct {
+	verb   string
+	rest   []string // what follows the verb
+	moves  []string // the values of -C, in order
+	gitDir string
+}
+
+func parseArguments(args []string) (in invocation) {
 	if len(args) == 0 {
-		return "", nil, nil
+		return in
 	}
-	rest = args[1:]
+	in.rest = args[1:]
 	if dashed, ok := strings.CutPrefix(filepath.Base(args[0]), "git-"); ok {
-		verb = dashed
+		in.verb = dashed
 	}
-	for ; verb == "" && len(rest) > 0; rest = rest[1:] {
-		option, value, joined := strings.Cut(rest[0], "=")
-		if !joined && slices.Contains(optionsWithValue, option) && len(rest) > 1 {
-			rest, value = rest[1:], rest[1]
+	for ; in.verb == "" && len(in.rest) > 0; in.rest = in.rest[1:] {
+		option, value, joined := strings.Cut(in.rest[0], "=")
+		if !joined && slices.Contains(optionsWithValue, option) && len(in.rest) > 1 {
+			in.rest, value = in.rest[1:], in.rest[1]
 		}
 		switch {
-		case option == "--git-dir", option == "-C" && filepath.IsAbs(value):
-			named = append(named, value)
+		case option == "--git-dir":
+			in.gitDir = value
+		case option == "-C":
+			in.moves = append(in.moves, value)
 		case !strings.HasPrefix(option, "-"):
-			verb = option
+			in.verb = option
 		}
 	}
-	if verb == "clone" || verb == "init" || verb == "receive-pack" {
-		named = append(named, rest[max(0, len(rest)-1):]...)
-	}
-	return verb, rest, named
+	return in
 }
 
 func mayWrite(p proc.Process, verb string, rest []string, children []proc.Process) bool {
@@ -106,27 +114,61 @@ func mayWrite(p proc.Process, verb string, rest []string, children []proc.Proces
 	})
 }
 
-func locate(p proc.Process, verb string, named []string) Git {
-	g := Git{Process: p, Verb: verb}
+func locate(p proc.Process, in invocation) Git {
+	g := Git{Process: p, Verb: in.verb}
 	cwd, err := os.Readlink(p.Link("cwd"))
-	g.private = os.IsPermission(err)
+	if os.IsPermission(err) {
+		g.untraced = "cannot be inspected; root could tell"
+	}
 	environment, _ := p.Environ()
-	for _, entry := range environment {
-		if name, value, _ := strings.Cut(entry, "="); name == "GIT_DIR" || name == "GIT_COMMON_DIR" {
-			named = append(named, value)
+	variable := func(name string) string {
+		for _, entry := range environment {
+			if value, ok := strings.CutPrefix(entry, name+"="); ok {
+				return value
+			}
+		}
+		return ""
+	}
+	// Git moves to the top of its work tree, so a relative path may start where it was launched instead.
+	parentDir, _ := os.Readlink(proc.Process{PID: p.PPID}.Link("cwd"))
+	bases := []string{cwd, from(variable("PWD"), in.moves...), from(parentDir, in.moves...)}
+	if g.dirs = []string{cwd}; cwd == "" {
+		g.dirs = []string{from("", in.moves...)}
+	}
+	if gitDir := cmp.Or(in.gitDir, variable("GIT_DIR")); gitDir != "" {
+		named := slices.DeleteFunc(fromEach(bases, gitDir), func(dir string) bool { return !safefile.Exists(dir) })
+		if g.dirs = append(g.dirs, named...); len(named) == 0 && g.untraced == "" && !safefile.Exists(p.Link("root")+from(cwd, gitDir)) {
+			g.untraced = "names a git directory that cannot be found; see what it is doing"
 		}
 	}
-	for _, dir := range named {
-		if filepath.IsAbs(dir) {
-			g.dirs = append(g.dirs, dir)
-		} else if cwd != "" {
-			g.dirs = append(g.dirs, filepath.Join(cwd, dir))
-		}
+	if common := variable("GIT_COMMON_DIR"); common != "" {
+		g.dirs = append(g.dirs, fromEach(bases, common)...)
 	}
-	if cwd != "" {
-		g.dirs = append(g.dirs, cwd)
+	if len(in.rest) > 0 && (in.verb == "clone" || in.verb == "init" || in.verb == "receive-pack") {
+		g.dirs = append(g.dirs, from(cwd, in.rest[len(in.rest)-1]))
 	}
+	g.dirs = slices.DeleteFunc(g.dirs, func(dir string) bool { return dir == "" })
 	return g
+}
+
+// from follows paths from dir, as cd would. It returns "" if they never become absolute.
+func from(dir string, paths ...string) string {
+	for _, path := range paths {
+		if filepath.IsAbs(path) {
+			dir = path
+		} else if dir != "" {
+			dir = filepath.Join(dir, path)
+		}
+	}
+	return dir
+}
+
+func fromEach(dirs []string, path string) []string {
+	var all []string
+	for _, dir := range dirs {
+		all = append(all, from(dir, path))
+	}
+	return all
 }
 
 // worksIn reports whether g is in w itself, and whether it is in any worktree of w's repository.

@@ -11,6 +11,9 @@ import (
 	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
 
+// listLimit admits a list of half a million picks.
+const listLimit = 64 << 20
+
 // lockDirs are the directories below a git directory in which git makes lock files.
 var lockDirs = []string{"refs", "logs", "info", "reftable", "rebase-merge", "rebase-apply", "sequencer", "objects/info", "objects/pack"}
 
@@ -56,6 +59,12 @@ func (w Worktree) Has(name string) bool { return safefile.Exists(w.File(name)) }
 // Line returns the trimmed content of a small file in w's git directory, or "" if it cannot be read.
 func (w Worktree) Line(name string) string {
 	content, _, _ := safefile.Read(w.File(name), pointerLimit)
+	return strings.TrimSpace(string(content))
+}
+
+// List is Line for a file that may be long, such as a list of picks.
+func (w Worktree) List(name string) string {
+	content, _, _ := safefile.Read(w.File(name), listLimit)
 	return strings.TrimSpace(string(content))
 }
 

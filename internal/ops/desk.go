@@ -100,7 +100,7 @@ func (d *desk) settled(ctx context.Context, e journal.Entry) (journal.Entry, boo
 	_, err := d.ops.recheck(ctx, e.Finding)
 	switch {
 	case err == nil:
-		e.State, e.Error = journal.Failed, "killed before it cleared the finding; what it saved is kept"
+		e.State, e.Error = journal.Failed, "killed while acting, and the finding is still there; what it saved is kept"
 	case errors.Is(err, locks.ErrChanged):
 		reply, err := d.do(ctx, finish, orderOf(e))
 		if reply.Outcome.Result.Summary == "" {

@@ -134,13 +134,15 @@ func (o *Ops) each(ctx context.Context, places []place.Place, look func(*place.S
 	return survey
 }
 
-// Findings lists each finding once, under the first place that holds it.
+// Findings lists each finding once, under the first place that holds it, unless a later one knows more of it.
 func (s Survey) Findings() []finding.Finding {
-	all, seen := []finding.Finding{}, map[finding.ID]bool{}
+	all, seen := []finding.Finding{}, map[finding.ID]int{}
 	for _, report := range s {
 		for _, f := range report.Findings {
-			if !seen[f.ID] {
-				seen[f.ID], all = true, append(all, f)
+			if i, listed := seen[f.ID]; !listed {
+				seen[f.ID], all = len(all), append(all, f)
+			} else if len(f.Details) > len(all[i].Details) {
+				all[i] = f
 			}
 		}
 	}

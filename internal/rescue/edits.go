@@ -44,14 +44,15 @@ func (r Repo) DiffEdits(ctx context.Context, e Edits) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if len(common(PathsOf(inIndex), PathsOf(inFiles))) == 0 {
+	if len(Common(PathsOf(inIndex), PathsOf(inFiles))) == 0 {
 		return diff, nil
 	}
 	staged, err := r.Diff(ctx, e.Base(), e.staged())
 	return diff + "# Staged, where that differs from the files above:\n" + staged, err
 }
 
-func common(a, b []string) []string {
+// Common returns the paths in a that are also in b.
+func Common(a, b []string) []string {
 	b = slices.Sorted(slices.Values(b))
 	return slices.DeleteFunc(slices.Clone(a), func(path string) bool {
 		_, found := slices.BinarySearch(b, path)
@@ -72,9 +73,6 @@ type Fit struct {
 
 // Restorable reports whether Restore can and need be called.
 func (f Fit) Restorable() bool { return !f.Present && f.Obstacle == "" }
-
-// Paths lists the files that Restore would write.
-func (f Fit) Paths() []string { return PathsOf(f.files) }
 
 // FitOf changes nothing: the objects that a trial merge needs go to a temporary directory.
 func (r Repo) FitOf(ctx context.Context, e Edits) (Fit, error) {
@@ -110,9 +108,9 @@ func (r Repo) fit(ctx context.Context, e Edits) (Fit, error) {
 	if fit.tree, conflicts, err = r.merge(ctx, e.Base(), head, e.ID); err != nil {
 		return fit, err
 	} else if fit.tree == "" {
-		fit.Obstacle = "HEAD has moved since, and they conflict with it"
+		fit.Obstacle = "HEAD has moved since, and git cannot try a merge with it"
 		if len(conflicts) > 0 {
-			fit.Obstacle += " in " + text.Some(conflicts, 3)
+			fit.Obstacle = "HEAD has moved since, and they conflict with it in " + text.Some(conflicts, 3)
 		}
 		return fit, nil
 	}
@@ -139,11 +137,17 @@ func (r Repo) fitOnDisk(ctx context.Context, fit Fit) (Fit, error) {
 	}
 	paths := PathsOf(slices.Concat(fit.files, fit.staging))
 	onDisk, err := r.OnDisk(paths)
+	if err == nil {
+		onDisk, err = r.withLineEndsConverted(ctx, onDisk)
+	}
 	if err != nil {
 		return fit, err
 	}
 	inIndex := blobsByPath(entries)
-	missing := func(c Change) bool { return onDisk[c.Path].ID != c.To.ID && !c.onlySubmodule() }
+	missing := func(c Change) bool {
+		file := onDisk[c.Path]
+		return !c.onlySubmodule() && (file.ID != c.To.ID || (c.From.ID == c.To.ID && file.Mode != c.To.Mode))
+	}
 	fit.Present = !slices.ContainsFunc(fit.files, missing) &&
 		!slices.ContainsFunc(fit.staging, func(c Change) bool { return inIndex[c.Path] != c.To && missing(c) })
 	if fit.Reach, err = r.reachOfPaths(paths, entries); err != nil {
@@ -151,7 +155,7 @@ func (r Repo) fitOnDisk(ctx context.Context, fit Fit) (Fit, error) {
 		return fit, nil
 	}
 	dirty, err := r.Dirty(ctx, fit.head, entries)
-	if overlap := common(dirty, fit.Reach.Paths); len(overlap) > 0 {
+	if overlap := Common(dirty, fit.Reach.Paths); len(overlap) > 0 {
 		fit.Obstacle = "there are newer changes to " + text.Some(overlap, 3)
 	} else if len(fit.Reach.Untracked) > 0 {
 		fit.Obstacle = "they would overwrite the untracked or ignored " + text.Some(fit.Reach.Untracked, 3)
@@ -179,7 +183,7 @@ func (r Repo) merge(ctx context.Context, base, ours, theirs OID) (tree OID, conf
 	switch {
 	case git.ExitedWith(err, 1) && len(records) > 0:
 		return "", records[1:], nil
-	case git.ExitedWith(err, 128), git.ExitedWith(err, 129): // git before 2.38 cannot try a merge
+	case git.ExitedWith(err, 128), git.ExitedWith(err, 129): // an object is missing, or git is older than 2.38
 		return "", nil, nil
 	case err != nil || len(records) == 0:
 		return "", nil, err
@@ -222,16 +226,28 @@ func (r Repo) Restore(ctx context.Context, e Edits) (note string, err error) {
 		return "", ErrMoved
 	}
 	checkout := r.Git.AsConfigured()
+	if err := r.watch(ctx, fit.Reach.Paths); err != nil {
+		return "", err
+	}
 	r.Refresh(ctx)
-	if _, err := checkout.Run(ctx, "read-tree", "-m", "-u", string(fit.head), string(fit.tree)); err != nil {
+	if _, err := checkout.Run(ctx, "read-tree", "-m", "-u", "--no-sparse-checkout", string(fit.head), string(fit.tree)); err != nil {
 		return "", err
 	}
 	differ, err := checkout.Records(ctx, "ls-files", "-z", "--modified")
 	if err != nil {
 		return "", err
 	}
+	onDisk, err := r.OnDisk(PathsOf(fit.files))
+	if err != nil {
+		return "", err
+	}
+	for _, change := range fit.files {
+		if (onDisk[change.Path].ID == "") != (change.To.ID == "") {
+			differ = append(differ, change.Path)
+		}
+	}
 	written := PathsOf(slices.DeleteFunc(slices.Clone(fit.files), Change.onlySubmodule))
-	if wrong := common(differ, written); len(wrong) > 0 {
+	if wrong := Common(differ, written); len(wrong) > 0 {
 		return "", fmt.Errorf("git reported success, but %s did not get the saved content", text.Some(wrong, 3))
 	}
 	staging := map[string]Blob{}

@@ -68,6 +68,9 @@ func (imp *importer) object(path string, blob Blob) {
 	fmt.Fprintf(imp.out, "M %s %s %s\n", blob.Mode, blob.ID, quotePath(path))
 }
 
+// root makes a whole tree the commit's content.
+func (imp *importer) root(tree OID) { imp.object("", Blob{modeTree, tree}) }
+
 // files adds what is on disk below root, and drops the paths where there is nothing.
 func (imp *importer) files(root string, files Files) error {
 	paths := slices.Sorted(maps.Keys(files))
@@ -99,56 +102,6 @@ var pathEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 func quotePath(path string) string { return `"` + pathEscapes.Replace(path) + `"` }
 
-// index pins the entries as name, taking our side of a conflict, and every side as name-conflicts.
-func (imp *importer) index(name string, head OID, entries []IndexEntry) parent {
-	if len(Unmerged(entries)) > 0 {
-		imp.commit(name+"-conflicts", "unjam: each side of the conflicts")
-		for _, entry := range entries {
-			if entry.Stage != '0' {
-				imp.object(fmt.Sprintf("stage%c/%s", entry.Stage, entry.Path), entry.Blob)
-			}
-		}
-	}
-	commit := imp.commit(name, "unjam: the index", parent(head))
-	imp.entries(entries)
-	return commit
-}
-
-func (imp *importer) entries(entries []IndexEntry) {
-	for _, entry := range entries {
-		if entry.Stage == '0' || entry.Stage == '2' {
-			imp.object(entry.Path, entry.Blob)
-		}
-	}
-}
-
-// present drops the entries whose objects the repository lacks, as a partial clone does.
-func (r Repo) present(ctx context.Context, entries []IndexEntry) ([]IndexEntry, error) {
-	oids := make([]OID, len(entries))
-	for i, entry := range entries {
-		oids[i] = entry.ID
-	}
-	kinds, err := r.Kinds(ctx, oids)
-	return slices.DeleteFunc(slices.Clone(entries), func(entry IndexEntry) bool {
-		return entry.Mode != modeSubmodule && kinds[entry.ID] != "blob"
-	}), err
-}
-
-// PinIndex pins what an index file holds, as a commit on top of head.
-func (r Repo) PinIndex(ctx context.Context, l Locker, name, file string, head OID) error {
-	entries, err := r.usingIndex(file).Index(ctx)
-	if err == nil {
-		entries, err = r.present(ctx, entries)
-	}
-	if err != nil {
-		return err
-	}
-	return r.importInto(ctx, l, func(imp *importer) error {
-		imp.index(name, head, entries)
-		return nil
-	})
-}
-
 // PinAll pins any number of objects under one name: commits as its parents, trees and blobs
 // as its content, each under its id. It returns how many there were.
 func (r Repo) PinAll(ctx context.Context, l Locker, name, subject string, oids []OID) (int, error) {
@@ -166,7 +119,7 @@ func (r Repo) PinAll(ctx context.Context, l Locker, name, subject string, oids [
 	return len(oids), r.importInto(ctx, l, func(imp *importer) error {
 		imp.commit(name, "unjam: "+subject, parents...)
 		for _, oid := range oids {
-			if mode, ok := map[string]string{"tree": "040000", "blob": modeFile}[kinds[oid]]; ok {
+			if mode, ok := map[string]string{"tree": modeTree, "blob": modeFile}[kinds[oid]]; ok {
 				imp.object(string(oid), Blob{mode, oid})
 			}
 		}

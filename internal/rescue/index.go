@@ -21,6 +21,7 @@ import (
 
 // Modes of tree entries.
 const (
+	modeTree       = "040000"
 	modeFile       = "100644"
 	modeExecutable = "100755"
 	modeSymlink    = "120000"
@@ -98,6 +99,21 @@ func (r Repo) Refresh(ctx context.Context) {
 	_, _ = r.Git.AsConfigured().Run(ctx, "update-index", "-q", "--unmerged", "--refresh")
 }
 
+// watch makes git write the paths that a sparse checkout leaves out.
+func (r Repo) watch(ctx context.Context, paths []string) error {
+	entries, err := r.Index(ctx)
+	var unwatched []string
+	for _, entry := range entries {
+		if entry.Unwatched {
+			unwatched = append(unwatched, entry.Path)
+		}
+	}
+	if unwatched = Common(unwatched, paths); err == nil && len(unwatched) > 0 {
+		_, err = r.Git.Reading(strings.NewReader(strings.Join(unwatched, "\x00"))).Run(ctx, "update-index", "--no-skip-worktree", "-z", "--stdin")
+	}
+	return err
+}
+
 // StageReworked stages the files that were edited again after they were staged.
 // Git refuses to abort a merge or a pick over those, which a snapshot has made safe to do.
 func (r Repo) StageReworked(ctx context.Context) error {
@@ -106,7 +122,7 @@ func (r Repo) StageReworked(ctx context.Context) error {
 		return err
 	}
 	modified, err := r.Git.Records(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules", "--diff-filter=MT")
-	if reworked := common(staged, modified); err == nil && len(reworked) > 0 {
+	if reworked := Common(staged, modified); err == nil && len(reworked) > 0 {
 		_, err = r.Git.AsConfigured().Reading(strings.NewReader(strings.Join(reworked, "\x00"))).Run(ctx, "update-index", "-z", "--stdin")
 	}
 	return err
@@ -139,11 +155,21 @@ func VerifyIndex(path string) error {
 			return err
 		}
 		skipped := len(bytes.Trim(trailer, "\x00")) == 0 // index.skipHash
+		if skipped && endsInZeros(file, body) {
+			break
+		}
 		if skipped || bytes.Equal(trailer, sum.Sum(nil)) {
 			return nil
 		}
 	}
 	return fmt.Errorf("%w: its %d bytes do not match its checksum, so it was cut short or overwritten", ErrDamagedIndex, info.Size())
+}
+
+// endsInZeros recognises the blocks that a crash left unwritten: no entry or extension ends in so many.
+func endsInZeros(file io.ReaderAt, end int64) bool {
+	var tail [64]byte
+	_, err := file.ReadAt(tail[:], end-int64(len(tail)))
+	return err == nil && tail == [64]byte{}
 }
 
 // ReplaceIndex installs a copy of the index file from, under git's own lock. The copy keeps

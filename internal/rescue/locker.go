@@ -76,6 +76,12 @@ func (r Repo) Pin(ctx context.Context, l Locker, pins map[string]OID) error {
 	return nil
 }
 
+// Mirrors reports whether a fetch may overwrite or prune every ref, pins included.
+func (r Repo) Mirrors(ctx context.Context) bool {
+	refspecs, _ := r.Git.Run(ctx, "config", "--get-regexp", `^remote\..*\.fetch$`, `:refs/\*$`) // it exits 1 if there is none
+	return refspecs != ""
+}
+
 // Prune drops a locker. What only it kept is lost at the next gc.
 func (r Repo) Prune(ctx context.Context, l Locker, pins map[string]OID) error {
 	var commands strings.Builder
@@ -105,6 +111,17 @@ func (l Locker) Aside(path string) string {
 		}
 	}
 	return ""
+}
+
+// Repositories returns the submodules' git directories in a worktree's that was set aside.
+func (l Locker) Repositories() []string {
+	worktrees := filepath.Join(l.Dir(), "aside", "worktrees")
+	entries, _ := os.ReadDir(worktrees)
+	var found []string
+	for _, entry := range entries {
+		found = append(found, gitrepo.Worktree{GitDir: filepath.Join(worktrees, entry.Name())}.Submodules()...)
+	}
+	return found
 }
 
 // ErrReplaced says that a file is no longer the one that was judged.

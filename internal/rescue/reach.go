@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -74,7 +75,15 @@ func (r Repo) ReachOf(ctx context.Context, targets, picks []OID, extra []string)
 		return Reach{}, err
 	}
 	changes := slices.DeleteFunc(ParseChanges(records), func(c Change) bool { return c.onlySubmodule() })
-	reach, err := r.reachOfPaths(slices.Concat(dirty, PathsOf(changes), extra), entries)
+	paths := slices.Concat(dirty, PathsOf(changes), extra)
+	if len(picks) > 0 {
+		namesakes, err := r.namesakes(ctx, slices.Concat(PathsOf(changes), extra), entries)
+		if err != nil {
+			return Reach{}, err
+		}
+		paths = append(paths, namesakes...)
+	}
+	reach, err := r.reachOfPaths(paths, entries)
 	reach.Dirty = slices.DeleteFunc(dirty, func(path string) bool {
 		_, inReach := slices.BinarySearch(reach.Paths, path)
 		return !inReach
@@ -83,6 +92,34 @@ func (r Repo) ReachOf(ctx context.Context, targets, picks []OID, extra []string)
 		reach.Branches = []string{head.Branch}
 	}
 	return reach, err
+}
+
+// namesakes returns the untracked and ignored files that a merge could hit by following a renamed
+// directory: those named like a file that it changes, or like that file's neighbours or directories.
+func (r Repo) namesakes(ctx context.Context, changed []string, entries []IndexEntry) ([]string, error) {
+	names, dirs := map[string]bool{}, map[string]bool{}
+	for _, path := range changed {
+		dirs[filepath.Dir(path)] = true
+		for name := range strings.SplitSeq(path, "/") {
+			names[name] = true
+		}
+	}
+	for _, entry := range entries {
+		if dir := filepath.Dir(entry.Path); dir != "." && dirs[dir] {
+			names[filepath.Base(entry.Path)] = true
+		}
+	}
+	others, err := r.Git.Records(ctx, "ls-files", "-z", "--others", "--directory")
+	var found []string
+	for _, other := range others {
+		if !names[filepath.Base(other)] {
+			continue
+		}
+		// A nested repository cannot be listed, and git does not write into one under a new name.
+		files, _ := newTree(r.Top).occupants(strings.TrimSuffix(other, "/"))
+		found = append(found, slices.DeleteFunc(files, func(path string) bool { return !names[filepath.Base(path)] })...)
+	}
+	return found, err
 }
 
 // onlySubmodule reports a change that git makes in the index alone.

@@ -60,6 +60,17 @@ func (b Rollback) putIndex(context.Context) error {
 	case b.before.Index == "":
 		return os.Remove(b.repo.File("index"))
 	}
+	kept, err := os.ReadDir(b.locker.Dir())
+	if err != nil {
+		return err
+	}
+	for _, file := range kept {
+		if name := file.Name(); strings.HasPrefix(name, "sharedindex.") && !b.repo.Has(name) {
+			if err := copyFile(filepath.Join(b.locker.Dir(), name), b.repo.File(name)); err != nil {
+				return err
+			}
+		}
+	}
 	return b.repo.ReplaceIndex(filepath.Join(b.locker.Dir(), indexCopy))
 }
 

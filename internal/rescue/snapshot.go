@@ -103,7 +103,7 @@ func (r Repo) Snapshot(ctx context.Context, l Locker, reach Reach) error {
 		return err
 	}
 	if s.Index != "" {
-		if err := copyFile(r.File("index"), filepath.Join(l.Dir(), indexCopy)); err != nil {
+		if err := r.copyIndex(ctx, l); err != nil {
 			return err
 		}
 	}
@@ -113,32 +113,53 @@ func (r Repo) Snapshot(ctx context.Context, l Locker, reach Reach) error {
 	return l.store(beforeFile, s)
 }
 
+// copyIndex keeps the index and, if it is split, the shared part, which git deletes once it is unused.
+func (r Repo) copyIndex(ctx context.Context, l Locker) error {
+	if shared, _ := r.Git.AsConfigured().Run(ctx, "rev-parse", "--shared-index-path"); shared != "" { // a damaged index names none
+		if err := copyFile(r.File(filepath.Base(shared)), filepath.Join(l.Dir(), filepath.Base(shared))); err != nil {
+			return err
+		}
+	}
+	return copyFile(r.File("index"), filepath.Join(l.Dir(), indexCopy))
+}
+
 // pinSnapshot puts all of s's content in the object store, and proves that it is there.
 func (r Repo) pinSnapshot(ctx context.Context, l Locker, prefix string, s Snapshot) error {
 	if err := r.pinState(ctx, l, prefix, s); err != nil {
 		return err
 	}
 	crashpoint.Reached("snapshot-state-pinned")
-	entries, err := r.present(ctx, s.entries)
+	if len(s.entries) == 0 && len(s.Files) == 0 {
+		return r.holdsAll(ctx, s.State)
+	}
+	trees, err := r.treesOf(ctx, s.entries)
 	if err != nil {
 		return err
 	}
-	if len(entries) == 0 && len(s.Files) == 0 {
-		return r.holdsAll(ctx, s.State)
-	}
 	err = r.importInto(ctx, l, func(imp *importer) error {
-		index := imp.index(prefix+PinIndex, s.Head.Commit, entries)
+		index := imp.index(prefix+PinIndex, s.Head.Commit, trees)
 		if len(s.Files) == 0 {
 			return nil
 		}
 		imp.commit(prefix+PinFiles, "unjam: the files", parent(s.Head.Commit), index)
-		imp.entries(entries)
-		return imp.files(r.Top, s.Files)
+		imp.root(trees.merged)
+		return imp.files(r.Top, s.withoutSparse())
 	})
 	if err != nil {
 		return err
 	}
 	return r.holdsAll(ctx, s.Files, s.State)
+}
+
+// withoutSparse returns the files, less those that are absent only because a sparse checkout leaves them out.
+func (s Snapshot) withoutSparse() Files {
+	files := maps.Clone(s.Files)
+	for _, entry := range s.entries {
+		if entry.Unwatched && files[entry.Path].Mode == "" {
+			delete(files, entry.Path)
+		}
+	}
+	return files
 }
 
 func (r Repo) holdsAll(ctx context.Context, sets ...Files) error {
@@ -184,7 +205,7 @@ func (r Repo) Guard(ctx context.Context, l Locker, reach Reach, act func() error
 	crashpoint.Reached("guard-acted")
 	after, err := r.observe(ctx, reach)
 	if err == nil {
-		err = r.widen(l, &before, &after)
+		err = r.widen(ctx, l, &before, &after)
 	}
 	if err == nil {
 		err = l.store(afterFile, after)
@@ -192,9 +213,9 @@ func (r Repo) Guard(ctx context.Context, l Locker, reach Reach, act func() error
 	return err != nil || !after.equal(before), errors.Join(actErr, err)
 }
 
-// widen covers the files that git wrote outside the reach, as when it follows a renamed directory.
-// They were unmodified, so the old index knows their content.
-func (r Repo) widen(l Locker, before, after *Snapshot) error {
+// widen covers the files that git wrote outside the reach, as when it follows a rename. They were
+// unmodified or absent, since the reach has all others, so the old index knows their content.
+func (r Repo) widen(ctx context.Context, l Locker, before, after *Snapshot) error {
 	if len(before.Files) == 0 {
 		return nil // the step wrote no file
 	}
@@ -210,8 +231,19 @@ func (r Repo) widen(l Locker, before, after *Snapshot) error {
 	if err != nil {
 		return err
 	}
+	var contents []OID
 	for path, file := range files {
-		before.Files[path], after.Files[path] = File{Blob: was[path]}, file
+		old := was[path]
+		if old.Mode == modeFile || old.Mode == modeExecutable {
+			if old.ID, err = r.checkedOut(ctx, path, old.ID); err != nil {
+				return err
+			}
+			contents = append(contents, old.ID)
+		}
+		before.Files[path], after.Files[path] = File{Blob: old}, file
+	}
+	if _, err := r.PinAll(ctx, l, PinFiles+"-renamed", "the files that git changed under another name", contents); err != nil {
+		return err
 	}
 	return l.store(beforeFile, *before)
 }

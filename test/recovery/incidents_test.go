@@ -44,6 +44,7 @@ var incidents = []incident{
 			"stale objects/info/commit-graph.lock: reclaim\nstale next-index-4194399.lock: reclaim\nstale gc.pid: reclaim"},
 	{name: "gc on another host", script: `begin; busy; lock gc.pid "77 elsewhere.invalid"`, want: "unknown gc.pid: reclaim"},
 	{name: "garbled gc.pid", script: `begin; lock gc.pid "?"`, want: "unknown gc.pid: reclaim"},
+	{name: "another program's lock", script: `begin; lock deploy.lock`, want: "unknown deploy.lock: reclaim"},
 	{name: "lock that is a fifo", script: `begin; busy; mkfifo .git/config.lock`, want: "unknown config.lock: reclaim"},
 	{name: "lock in a worktree", script: `begin; second_worktree; busy; lock index.lock`, want: staleIndexLock},
 	{name: "lock in a submodule", want: staleIndexLock,
@@ -64,6 +65,13 @@ var incidents = []incident{
 	{name: "orphan with odd names", want: plainOrphan,
 		script: `begin; for n in "$(printf 'a\nb')" "$(printf 'caf\351')" '-rf' '"q" *' ':(top)x'; do keep "odd$((i=${i-0}+1))" "./$n"; done
 			ln -s menu link; git add -A; git rm -q prices; chmod +x stock; killed_rebase`},
+	{name: "orphan of a mode change", script: `begin; chmod +x stock; killed_rebase`, want: plainOrphan},
+	{name: "orphan outside a sparse checkout", want: plainOrphan,
+		script: `begin; commit in/a a; commit out/b b; git sparse-checkout set in; mkdir out; keep outside out/b; killed_rebase`},
+	{name: "orphan in place with line ends converted", want: pinOnlyOrphan,
+		script: `begin; commit .gitattributes '* eol=crlf'; git config core.safecrlf false; keep unstaged stock; killed_rebase; git stash apply -q $(stash_id)`},
+	{name: "squash merge", want: "parked uncommitted squash merge: clear restore pin",
+		script: `begin; rivals; keep unstaged stock; git merge -q --squash --autostash -Xours supplier >/dev/null 2>&1`},
 	{name: "empty state directory", script: `begin; busy; mkdir .git/rebase-merge`, want: "stuck orphaned rebase: clear"},
 	{name: "pointer cut short", script: `begin; busy; killed_rebase; truncate -s 11 .git/rebase-merge/autostash`, want: plainOrphan},
 	{name: "pointer empty", script: `begin; busy; killed_rebase; : >.git/rebase-merge/autostash`, want: pinOnlyOrphan},
@@ -95,6 +103,17 @@ var incidents = []incident{
 			conflicts git rebase supplier; echo KEEP:resolution >hours; git add hours; mkdir build; keep ignored build/out`},
 	{name: "rebase with line ends converted", want: stoppedRebase, shortOf: "continue",
 		script: `begin; git config core.autocrlf true; git config core.safecrlf false; rivals; conflicts git rebase supplier; printf 'KEEP:mixed\r\nends\n' >hours`},
+	{name: "rebase across a renamed directory and file", want: stoppedRebase,
+		script: `begin; git config merge.directoryRenames true; commit .gitattributes 'a eol=crlf'; git config core.safecrlf false
+			commit old/a "$(seq 20)"; commit old/b "$(seq 40 60)"; rm old/a; git checkout -q old; rivals; git switch -q supplier; git mv old new; git commit -qm moved
+			git switch -q trunk; commit old/local KEEP:picked; keep edit old/a; git commit -qam edit; echo local >>.git/info/exclude
+			conflicts git rebase supplier; echo KEEP:resolution >hours; git add hours; keep ignored new/local`},
+	{name: "rebase whose autostash is blocked", want: stoppedRebase, shortOf: "continue abort",
+		script: `begin; rivals; keep stashed added; git add added; conflicts git rebase --autostash supplier; keep untracked added`},
+	{name: "merge in a partial clone", want: "parked stopped merge: continue abort quit",
+		script: `mkdir ../origin; (cd ../origin; begin; commit far/away one; rivals; git switch -q supplier; commit far/away two; git switch -q trunk
+			git config uploadpack.allowFilter true)
+			git clone -q --filter=blob:none --sparse "file://$PWD/../origin" .; conflicts git merge origin/supplier; echo KEEP:resolution >hours; git add hours`},
 	{name: "am", want: "parked stopped am: continue abort quit",
 		script: `begin; rivals; git format-patch --stdout trunk..supplier | sed s/KEEP:delivery/KEEP:only-in-the-patch/ >../box
 			conflicts git am -3 ../box; rm ../box; echo KEEP:resolution >hours; git add hours`},
@@ -126,6 +145,7 @@ var incidents = []incident{
 		script: `begin; cp .git/index ../was; commit menu KEEP:committed; mv ../was .git/index`},
 	{name: "index gone", script: `begin; keep unstaged stock; rm .git/index`, want: "parked index out of step: resync reset"},
 	{name: "index cut short", script: `begin; busy; git show HEAD:prices >prices; truncate -s 200 .git/index`, want: damagedIndex},
+	{name: "index with a tail of zeros", script: `begin; busy; truncate -s 100 .git/index; truncate -s 500 .git/index`, want: damagedIndex},
 	{name: "index empty", script: `begin; busy; : >.git/index`, want: damagedIndex},
 
 	{name: "reftable lock", reftable: true, script: `begin --ref-format=reftable; busy; lock reftable/tables.list.lock`,

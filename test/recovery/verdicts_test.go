@@ -45,6 +45,7 @@ func TestWhatARunningGitHoldsIsLiveAndNeverCleared(t *testing.T) {
 	for name, c := range map[string]struct{ script, want string }{
 		"commit -a in its editor":     {`GIT_EDITOR=$WAIT exec git commit -a`, "live index.lock: terminate"},
 		"started from elsewhere":      {`d=$PWD; cd /; GIT_EDITOR=$WAIT exec git --git-dir=$d/.git --work-tree=$d commit -a`, "live index.lock: terminate"},
+		"a relative git directory":    {`cd ..; mv shop/.git store; GIT_EDITOR=$WAIT exec git --git-dir=store --work-tree=shop commit -a`, "live index.lock: terminate"},
 		"rebase in its hook":          {`ln -s $WAIT .git/hooks/pre-rebase; exec git rebase --autostash --force-rebase HEAD^`, "live rebase in progress: terminate"},
 		"another program has it open": {`exec 3>.git/index.lock; exec $WAIT`, "live index.lock: terminate"},
 		"shared lock, other worktree": {
@@ -89,6 +90,14 @@ func TestIdleAndUnrelatedGitsDoNotKeepALockAlive(t *testing.T) {
 			s.want(staleIndexLock)
 		})
 	}
+}
+
+func TestALockHeldInTheKernelIsNeverSwept(t *testing.T) {
+	t.Parallel()
+	s := build(t, systemGit, "begin; lock index.lock")
+	s.waiting(s.Shell, `exec 3<.git/index.lock; flock 3; exec $WAIT`)
+	s.Unjam("fix", "--stale", "--yes").Exits(0).Says("No stale lock")
+	s.Unjam("status", "--fail-on", "stale,unknown").Exits(0).Says("git-lock")
 }
 
 func TestTerminateEndsAHungGitWhichThenCleansUp(t *testing.T) {

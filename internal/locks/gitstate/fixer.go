@@ -127,6 +127,9 @@ func (*Source) Preview(ctx context.Context, order locks.Order) (finding.Plan, er
 	if order.Finding.Verdict == finding.Unknown && !plan.OnlySaves {
 		plan.Warnings = slices.Insert(plan.Warnings, 0, "Nothing shows that its git is gone. If one is still at work, this will damage what it is doing.")
 	}
+	if r, openErr := j.open(ctx); openErr == nil && len(plan.Saves) > 0 && r.Mirrors(ctx) {
+		plan.Warnings = append(plan.Warnings, "This is a mirror, where git fetch --prune deletes whatever is pinned under refs/unjam/. Take out what you need first.")
+	}
 	if order.Finding.KnowledgeBase != "" && !plan.OnlySaves {
 		plan.Steps = slices.Concat([]string{"Hold the knowledge base's lock while acting"}, plan.Steps)
 		plan.Warnings = append(plan.Warnings,
@@ -230,5 +233,9 @@ func (j job) salvage(ctx context.Context) ([]string, error) {
 }
 
 func (j job) showCommand() string {
-	return text.Command("unjam", "saved", "show", j.Entry, "--at", j.w.Dir())
+	where := j.w.Dir()
+	if j.Remedy == remove {
+		where = j.w.Common
+	}
+	return text.Command("unjam", "saved", "show", j.Entry, "--at", where)
 }

@@ -102,6 +102,9 @@ func (indexRemedies) preview(ctx context.Context, j job) (finding.Plan, error) {
 		plan.Saves = []string{"a copy of the damaged index"}
 		plan.Steps = append(plan.Steps, "Build a new index from HEAD, and put it in place under git's lock", "Pin the file versions that only the old index pointed to")
 		plan.Warnings = []string{"What was staged cannot be read, so it will have to be staged again."}
+		if leftovers := leftoversOf(j.w, nil); len(leftovers) > 0 {
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf("That includes the result so far of the %s: stage it before you continue.", leftovers[0].title()))
+		}
 	case resync:
 		plan.Steps = append(plan.Steps, "Stage as HEAD has them: "+j.Finding.Details["paths"])
 	default:
@@ -110,7 +113,7 @@ func (indexRemedies) preview(ctx context.Context, j job) (finding.Plan, error) {
 	plan.Steps = append(plan.Steps, "Check that git works")
 	r, err := j.open(ctx)
 	if err == nil && j.Remedy != rebuild {
-		plan.Diff, err = r.DiffIndex(ctx, j.w.File("index"))
+		plan.Diff, _ = r.DiffIndex(ctx, j.w.File("index")) // a partial clone may lack what it would show
 	}
 	return plan, errors.Join(err, j.canPin(), j.firstFix(slices.DeleteFunc(locksInTheWay(j.w), func(path string) bool { return path != j.w.File("index.lock") })))
 }

@@ -2,10 +2,15 @@ package gitstate
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/gitrepo"
@@ -55,7 +60,7 @@ func leftoversOf(w gitrepo.Worktree, refs map[string]rescue.OID) []leftover {
 	}
 	// A stopped rebase marks its current pick or merge in the same way as those commands do.
 	rebasing := slices.ContainsFunc(all, func(l leftover) bool { return !l.orphan })
-	todo, _, _ := strings.Cut(w.Line("sequencer/todo"), " ")
+	todo, _, _ := strings.Cut(w.List("sequencer/todo"), " ")
 	switch {
 	case has("sequencer") && todo == "revert":
 		add(revert, "sequencer", false)
@@ -99,7 +104,7 @@ func leftoverOf(ctx context.Context, j job) (leftover, error) {
 func (l leftover) path() string { return l.w.File(l.anchor) }
 
 // inside returns the trimmed content of a file in the state directory.
-func (l leftover) inside(name string) string { return l.w.Line(l.anchor + "/" + name) }
+func (l leftover) inside(name string) string { return l.w.List(l.anchor + "/" + name) }
 
 // autostashPointer returns what stands where git notes the autostash, and whether anything does.
 func (l leftover) autostashPointer() (string, bool) {
@@ -119,10 +124,34 @@ func (l leftover) halfWritten() bool {
 		func(name string) bool { return l.w.Has(l.anchor + "/" + name) })
 }
 
+// squashing tells git merge --squash --autostash, which leaves its autostash for the next commit to apply.
+func (l leftover) squashing() bool { return l.anchor == mergeAutostash && l.w.Has("SQUASH_MSG") }
+
+// unreadable returns why part of the state cannot be read, in which case it only seems incomplete.
+func (l leftover) unreadable() error {
+	paths := []string{l.path()}
+	entries, err := os.ReadDir(l.path())
+	for _, entry := range entries {
+		paths = append(paths, l.path()+"/"+entry.Name())
+	}
+	for _, path := range paths {
+		if errors.Is(err, fs.ErrPermission) {
+			break
+		}
+		err = unix.Access(path, unix.R_OK)
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%s cannot be read, so what it is cannot be told; run as its owner or root", l.anchor)
+	}
+	return nil
+}
+
 func (l leftover) title() string {
 	switch {
 	case !l.orphan:
 		return "stopped " + string(l.verb)
+	case l.squashing():
+		return "uncommitted squash merge"
 	case l.verb == merge:
 		return "orphaned merge autostash"
 	case l.halfWritten():
@@ -132,7 +161,7 @@ func (l leftover) title() string {
 }
 
 func (l leftover) described() string {
-	if strings.HasPrefix(l.title(), "o") {
+	if strings.ContainsAny(l.title()[:1], "aeiou") {
 		return "an " + l.title()
 	}
 	return "a " + l.title()
@@ -177,7 +206,9 @@ func (l leftover) sight(ctx context.Context) sighting {
 		proof = l.w.GitDir
 	}
 	if l.orphan {
-		f, whenAbandoned = l.describeOrphan(ctx, f), finding.Stuck
+		if f = l.describeOrphan(ctx, f); !l.squashing() {
+			whenAbandoned = finding.Stuck
+		}
 	} else {
 		f = l.describeOperation(f)
 	}
@@ -187,6 +218,9 @@ func (l leftover) sight(ctx context.Context) sighting {
 			// A rebase in its pre-rebase hook looks exactly like an orphan.
 			judged.Title, judged.Details = string(l.verb)+" in progress", map[string]string{"operation": string(l.verb)}
 			return judged, true
+		}
+		if err := l.unreadable(); err != nil {
+			judged.Verdict, judged.Evidence, judged.Remedies = finding.Unknown, []string{err.Error()}, nil
 		}
 		// With no git at work, state that moved on since we read it was moved by one that has just ended.
 		return judged, l.base().ID == f.ID

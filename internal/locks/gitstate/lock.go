@@ -22,7 +22,11 @@ const freshLock = 10 * time.Second
 
 const reftableLock = "reftable/tables.list.lock"
 
-var privateIndex = regexp.MustCompile(`^(?:index\.stash\.|next-index-)(\d+)\.lock$`)
+var (
+	privateIndex = regexp.MustCompile(`^(?:index\.stash\.|next-index-)(\d+)\.lock$`)
+	// gitsOwnLock matches what git locks at the top of its directory, where other programs keep files too.
+	gitsOwnLock = regexp.MustCompile(`^([A-Z_]+|(next-|shared)?index|config|shallow|packed-refs|gc|gitdir|locked)([.~-].*)?\.(lock|pid|new)$`)
+)
 
 // effectOf says what a lock file stops, and whether that includes the commands that a remedy runs.
 func effectOf(name string) (effect string, inTheWay bool) {
@@ -91,12 +95,16 @@ func judgeLock(w gitrepo.Worktree, path string, info fs.FileInfo, watch *gitrepo
 	var openers []proc.Process
 	var evidence []string
 	for _, d := range watch.Procs.OpenOn(path, info) {
-		if !slices.Contains(openers, d.Process) && d.Writable() {
+		if !slices.Contains(openers, d.Process) && (d.Writable() || len(d.Locks()) > 0) {
 			openers, evidence = append(openers, d.Process), append(evidence, d.Process.String()+" has it open")
 		}
 	}
 	if len(openers) > 0 {
 		return held(f, openers[0].Name, openers, evidence)
+	}
+	if flock, _ := watch.Procs.FlockOn(path); flock.Held {
+		f.Verdict, f.Remedies, f.Evidence = finding.Live, nil, []string{flock.Who() + " holds its flock"}
+		return f
 	}
 	if f = judge(f, w, watch, w.Shares(path), finding.Stale); f.Verdict == finding.Live {
 		return f
@@ -105,6 +113,9 @@ func judgeLock(w gitrepo.Worktree, path string, info fs.FileInfo, watch *gitrepo
 	f = withRecordedHolder(f, w, watch.Procs)
 	if f.Verdict != finding.Stale {
 		return f
+	}
+	if !strings.Contains(name, "/") && !gitsOwnLock.MatchString(name) {
+		return doubted(f, "git makes no lock of this name, so it is another program's, with rules of its own")
 	}
 	if file, _, err := safefile.Open(path, os.O_RDONLY, 0); err == nil {
 		_ = file.Close()

@@ -53,8 +53,31 @@ func examineOperation(ctx context.Context, j job) (c operationCase, err error) {
 		return c, err
 	}
 	c.unmerged = rescue.Unmerged(entries)
-	c.reach, err = c.reachOf(ctx, j.Remedy)
+	if c.reach, err = c.reachOf(ctx, j.Remedy); err == nil && j.Remedy == goOn {
+		err = c.refuseEmptyCommit(ctx)
+	}
 	return c, err
+}
+
+// refuseEmptyCommit stops a continue whose result is in the files but not in the index, as after
+// a rebuild or a reset. Git would record the merge as done with none of its changes, or drop the pick.
+func (c operationCase) refuseEmptyCommit(ctx context.Context) error {
+	mark := map[verb]string{merge: "MERGE_HEAD", rebase: "REBASE_HEAD"}[c.verb]
+	if mark == "" || len(c.unmerged) > 0 || c.w.Has(c.anchor+"/amend") {
+		return nil
+	}
+	theirs, err := c.repo.Resolve(ctx, mark+"^{commit}")
+	if err != nil || theirs == "" {
+		return err
+	}
+	if _, err := c.repo.Git.Inert().Run(ctx, "diff-index", "--cached", "--quiet", "HEAD", "--"); err != nil {
+		return nil //nolint:nilerr // something is staged
+	}
+	changes, err := c.repo.Changes(ctx, c.head.Commit, theirs)
+	if unstaged := rescue.Common(rescue.PathsOf(changes), slices.Concat(c.reach.Dirty, c.reach.Untracked)); len(unstaged) > 0 {
+		return fmt.Errorf("nothing is staged, so git would finish this step without the changes to %s; git add what belongs in it first", text.Some(unstaged, 5))
+	}
+	return err
 }
 
 func (c operationCase) reachOf(ctx context.Context, remedy finding.RemedyName) (rescue.Reach, error) {
@@ -74,7 +97,9 @@ func (c operationCase) reachOf(ctx context.Context, remedy finding.RemedyName) (
 			return rescue.Reach{}, err
 		}
 		picks = append(picks, named...)
-		if slices.ContainsFunc(c.todo(), func(command string) bool { return strings.HasPrefix(command, "reset ") }) {
+		if slices.ContainsFunc(c.todo(), func(command string) bool {
+			return strings.HasPrefix(command, "reset ") || strings.HasPrefix(command, "t ")
+		}) {
 			targets = named
 		}
 		patched = c.patchedPaths(ctx)
@@ -124,13 +149,15 @@ func (operationRemedies) preview(ctx context.Context, j job) (finding.Plan, erro
 	plan = c.withEffects(ctx, plan, j.Remedy)
 	plan.Steps = append(plan.Steps, "Check on disk that the "+string(c.verb)+" has ended, and that git works")
 	if c.head.Commit != "" {
-		plan.Diff, err = c.repo.DiffFiles(ctx)
+		if plan.Diff, err = c.repo.DiffFiles(ctx); err != nil {
+			plan.Warnings = append(plan.Warnings, "The diff is not whole, as in a partial clone: "+err.Error())
+		}
 	}
 	if len(c.found.candidates) > 0 {
 		stashed, _ := c.repo.DiffEdits(ctx, c.found.candidates[0]) // saving it will report damage
 		plan.Diff += "# Put away in the autostash:\n" + stashed
 	}
-	return plan, err
+	return plan, nil
 }
 
 // withEffects says what the remedy's git would change.
@@ -246,9 +273,17 @@ func (c operationCase) verify(ctx context.Context, remedy finding.RemedyName, sa
 	case remedy != quit && len(unmerged) > 0:
 		result.Summary = fmt.Sprintf("Ended the %s; HEAD is %s", c.verb, head)
 		result.Shortfall = "the autostash came back with conflicts in " + text.Some(unmerged, 5)
+	case remedy != quit && c.autostashShelved(ctx):
+		result.Summary = fmt.Sprintf("Ended the %s; HEAD is %s", c.verb, head)
+		result.Shortfall = "git could not bring the autostash back, and put it in git stash list"
 	default:
 		done := map[finding.RemedyName]string{goOn: "Finished", abort: "Aborted", quit: "Quit"}[remedy]
 		result.Summary = fmt.Sprintf("%s the %s; HEAD is %s", done, c.verb, head)
 	}
 	return result, nil
+}
+
+func (c operationCase) autostashShelved(ctx context.Context) bool {
+	top, _ := c.repo.Resolve(ctx, "refs/stash")
+	return slices.ContainsFunc(c.found.candidates, func(edits rescue.Edits) bool { return edits.ID == top })
 }

@@ -24,6 +24,9 @@ func (l leftover) describeOrphan(ctx context.Context, f finding.Finding) finding
 	_, hasAutostash := l.autostashPointer()
 	f.Remedies = []finding.Remedy{{Name: clearAway, Summary: "set " + l.anchor + " aside", Recommended: true}}
 	switch {
+	case l.squashing():
+		f.Evidence = []string{"a squash merge has put edits away in an autostash; the next git commit brings them back"}
+		f.Remedies[0].Recommended = false
 	case l.verb == merge:
 		f.Evidence = []string{"MERGE_AUTOSTASH is there, but no merge is under way"}
 	case l.halfWritten():
@@ -76,6 +79,9 @@ func (l leftover) examineEdits(ctx context.Context, details map[string]string) (
 }
 
 func (l leftover) orphanStory(found autostash) string {
+	if l.squashing() {
+		return "A git merge --squash put the uncommitted edits away in an autostash. Committing the merge brings them back; until then gc can delete them."
+	}
 	stopped := fmt.Sprintf("A git %s was killed before it had written down what it was doing", l.verb)
 	if found.expected {
 		stopped = fmt.Sprintf("A git %s put the uncommitted edits away in an autostash, and was killed before it could bring them back", l.verb)

@@ -12,12 +12,16 @@ import (
 	"github.com/unjam-dev/unjam/internal/journal"
 	"github.com/unjam-dev/unjam/internal/rescue"
 	"github.com/unjam-dev/unjam/internal/sys/safefile"
+	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 const (
 	branch finding.RemedyName = "branch"
 	prune  finding.RemedyName = "prune"
 )
+
+// SavedRepositories is the detail of saved work that lists whole repositories in it.
+const SavedRepositories = "repositories"
 
 // workPins are the pins that can hold someone's work, the likeliest to be wanted first.
 var workPins = []string{rescue.PinFiles, rescue.PinAutostash, rescue.PinLock, rescue.PinIndex, rescue.PinSalvage, rescue.PinHead}
@@ -65,6 +69,10 @@ func describeSaved(ctx context.Context, w gitrepo.Worktree, entry string, pins m
 		f.Evidence = []string{fmt.Sprintf("saved before %s of the %s", e.Remedy, e.Finding.Title)}
 	}
 	f.Details["pins"] = strings.Join(slices.Sorted(maps.Keys(pins)), " ")
+	if repositories := locker.Repositories(); len(repositories) > 0 {
+		f.Details[SavedRepositories] = strings.Join(repositories, "\n")
+		f.Evidence = append(f.Evidence, "it holds the repositories of submodules, which may have commits that are nowhere else: "+text.Some(repositories, 3))
+	}
 	if r, err := rescue.Open(ctx, w); err == nil && len(pins) > 0 {
 		f = withWaysBack(ctx, f, r, pins)
 	}

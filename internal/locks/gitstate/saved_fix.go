@@ -57,7 +57,7 @@ func (c savedCase) diffOf(ctx context.Context, name string) (string, error) {
 }
 
 // diff shows each pin that holds work, under its ref.
-func (c savedCase) diff(ctx context.Context) (string, error) {
+func (c savedCase) diff(ctx context.Context) string {
 	var all strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(c.pins)) {
 		fmt.Fprintf(&all, "# %s  %s\n", c.locker.Ref(name), c.pins[name].Short())
@@ -66,12 +66,11 @@ func (c savedCase) diff(ctx context.Context) (string, error) {
 			continue
 		}
 		diff, err := c.diffOf(ctx, name)
-		if err != nil {
-			return "", err
+		if all.WriteString(diff); err != nil {
+			fmt.Fprintf(&all, "# The diff is not whole: %v\n", err)
 		}
-		all.WriteString(diff)
 	}
-	return all.String(), nil
+	return all.String()
 }
 
 // branchFor reads the argument, NAME or PIN:NAME, into the branch to create and the pin to make it from.
@@ -137,8 +136,8 @@ func (savedRemedies) preview(ctx context.Context, j job) (plan finding.Plan, err
 	plan.Irreversible = true
 	plan.Steps = []string{fmt.Sprintf("Delete %s under %s, and %s", text.Count(len(c.pins), "ref"), c.locker.Ref(""), c.locker.Dir())}
 	plan.Warnings = []string{"This cannot be undone. The next git gc deletes whatever only these kept, and the fix that saved them can no longer be undone."}
-	plan.Diff, err = c.diff(ctx)
-	return plan, err
+	plan.Diff = c.diff(ctx)
+	return plan, nil
 }
 
 func (savedRemedies) save(ctx context.Context, j job) (kept, error) {
@@ -156,7 +155,12 @@ func (savedRemedies) save(ctx context.Context, j job) (kept, error) {
 	ref, pinName, err := c.branchFor(ctx, j)
 	saved := kept{Branch: ref, Tip: c.pins[pinName]}
 	if edits, ok := c.edits(ctx, pinName); ok {
-		saved.Tip, err = c.repo.History(ctx, edits)
+		if pinName == rescue.PinFiles {
+			edits, err = c.repo.Cleaned(ctx, edits)
+		}
+		if err == nil {
+			saved.Tip, err = c.repo.History(ctx, edits)
+		}
 	}
 	return saved, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/gitrepo"
-	"github.com/unjam-dev/unjam/internal/locks"
 	"github.com/unjam-dev/unjam/internal/rescue"
 	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
@@ -36,7 +34,7 @@ func sightWorktree(w gitrepo.Worktree, checkouts []gitrepo.Worktree) []sighting 
 		f.Evidence = []string{"git worktree add was killed before it checked anything out; git gc and fetch may fail on it"}
 		f.Remedies = []finding.Remedy{{Name: remove, Summary: "have git forget it; its directory stays"}}
 	case w.Missing && found != "":
-		f = newFinding(finding.GitWorktree, w, w.GitDir, "moved worktree", w.Top, "moved")
+		f = newFinding(finding.GitWorktree, w, w.GitDir, "moved worktree", w.Top, safefile.IdentityAt(w.GitDir))
 		f.Details[movedTo] = found
 		f.Evidence = []string{"it is at " + found + ", but it and its repository no longer point to each other"}
 		f.Remedies = []finding.Remedy{{Name: repair, Summary: "tie it to its repository again"}}
@@ -127,14 +125,17 @@ func (worktreeRemedies) preview(ctx context.Context, j job) (finding.Plan, error
 		return finding.Plan{
 			Story: "The worktree or its repository was moved without telling git. Until they point to each other again, git gc may prune the worktree's HEAD and index.",
 			Saves: []string{"both pointers as they are"},
-			Steps: []string{"Run git worktree repair on " + j.Finding.Details[movedTo], "Check that each points to the other, and that git works"},
+			Steps: []string{"Point " + j.Finding.Details[movedTo] + " and its git directory to each other", "Check that git works"},
 		}, nil
 	}
 	plan := finding.Plan{
 		Story:    "The worktree's directory is gone. Its git directory is all that still points to its HEAD, its reflog and what was staged.",
 		Saves:    []string{"its HEAD, reflog, index and any autostash, under refs/unjam/", "its git directory, so that undo can put it back"},
 		Steps:    []string{"Pin everything that it points to", "Set its git directory aside; other missing worktrees are left alone"},
-		Warnings: []string{"If it was only moved, add its new location with --at instead, and repair it."},
+		Warnings: []string{"If it was only moved, add its new location to the places, and repair it instead."},
+	}
+	if submodules := j.w.Submodules(); len(submodules) > 0 {
+		plan.Saves = append(plan.Saves, "the repositories of its submodules, whole, with any commits that were never pushed")
 	}
 	if halfMade(j.w) {
 		plan.Story, plan.Warnings = sentence(j.Finding.Evidence[0]), nil
@@ -226,21 +227,20 @@ func pinLeftovers(ctx context.Context, j job, r rescue.Repo) error {
 	return r.PinStateAndHead(ctx, j.locker)
 }
 
-func (worktreeRemedies) act(ctx context.Context, j job) (finding.Result, error) {
+func (worktreeRemedies) act(_ context.Context, j job) (finding.Result, error) {
 	if j.Remedy != repair {
 		if err := j.setAside(); err != nil {
 			return finding.Result{}, err
 		}
 		return finding.Result{Summary: map[finding.RemedyName]string{unlock: "Unlocked ", remove: "Removed the record of "}[j.Remedy] + j.Finding.Worktree}, nil
 	}
-	r, err := j.mainRepo(ctx)
-	if err != nil {
-		return finding.Result{}, locks.Untouched(err)
-	}
+	// git worktree repair would also rewrite every other worktree that the repository lists, even a healthy one of a copy.
 	moved := j.Finding.Details[movedTo]
-	said, _ := r.Git.Say(ctx, "worktree", "repair", moved) // it exits 1 for faults in other worktrees
-	if w, err := worktreeOf(j.Finding); err != nil || w.Missing || w.Top != moved {
-		return finding.Result{}, fmt.Errorf("git worktree repair did not tie them together: %s", said)
+	dotGit := filepath.Join(moved, ".git")
+	for _, l := range []struct{ path, content string }{{dotGit, "gitdir: " + j.w.GitDir}, {j.w.File("gitdir"), dotGit}} {
+		if err := safefile.Write(l.path, []byte(l.content+"\n"), safefile.PermIn(filepath.Dir(l.path))); err != nil {
+			return finding.Result{}, err
+		}
 	}
 	return finding.Result{Summary: "Tied " + moved + " to its repository again"}, nil
 }

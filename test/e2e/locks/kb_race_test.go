@@ -92,7 +92,9 @@ func heal(sh testkit.Shell) (kinds []finding.Kind) {
 		}
 		sh.T.Logf("%s: %s (%s): %s", remedy.Name, f.Title, f.Verdict, f.Evidence[0])
 		kinds = append(kinds, f.Kind)
-		done := testkit.JSON[struct{ Fixes []struct{ Entry journal.Entry } }](fix(sh, f, "--remedy", string(remedy.Name), "--at", f.Place, "--json").Exits(0))
+		done := testkit.JSON[struct {
+			Fixes []struct{ Entry journal.Entry }
+		}](fix(sh, f, "--remedy", string(remedy.Name), "--at", f.Place, "--json").Exits(0))
 		if next := done.Fixes[0].Entry.Result.Next; next != nil {
 			sh.T.Log(sh.Unjam("saved", "restore", next.Subject, "--yes"))
 		}
