@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/config"
@@ -30,8 +32,22 @@ func (a *app) load() (err error) {
 	if a.config, err = config.Load(cmp.Or(a.configPath, os.Getenv("UNJAM_CONFIG"))); err != nil {
 		return exit.With(exit.Usage, err)
 	}
-	a.ops = ops.New(ops.Options{ReadOnly: a.readOnly || a.config.ReadOnly, Ignore: a.config.Ignore, Servers: a.config.Servers})
+	a.ops = ops.New(ops.Options{ReadOnly: a.readOnly || a.config.ReadOnly, Ignore: a.config.Ignore, Configured: a.configuredStores(), Servers: a.config.Servers})
 	return nil
+}
+
+// configuredStores returns the URLs among the config's places and names.
+func (a *app) configuredStores() []place.Place {
+	var stores []place.Place
+	for _, typed := range slices.Concat(a.config.Places, slices.Sorted(maps.Values(a.config.Names))) {
+		if !strings.Contains(typed, "://") {
+			continue // resolving a path could hang on a dead mount
+		}
+		if p, err := place.Parse(typed); err == nil && p.URL != nil {
+			stores = append(stores, p)
+		}
+	}
+	return stores
 }
 
 // places returns those in args and --at, else the config's, else the current directory.

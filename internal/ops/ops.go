@@ -8,6 +8,7 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/config"
 	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/place"
 )
 
 // ErrReadOnly refuses a change.
@@ -18,6 +19,8 @@ type Options struct {
 	ReadOnly bool
 	// Ignore holds glob patterns for directories that a search passes over.
 	Ignore []string
+	// Configured are the config's places. They supply the password, or the second store, that a pasted command leaves out.
+	Configured []place.Place
 	// StateHome replaces $XDG_STATE_HOME.
 	StateHome string
 	// Servers says where the token for each maintenance server is kept.

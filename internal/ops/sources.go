@@ -18,11 +18,11 @@ import (
 // allSources lists the lock systems, one line each.
 func (o *Ops) allSources() []locks.Source {
 	return []locks.Source{
-		agentlock.Source{Places: o.given.list},
+		agentlock.Source{Places: o.given.list, Configured: o.options.Configured},
 		gitstate.New(),
 		kb.LockSource{},
 		kb.IndexSource{},
-		terraform.Source{Places: o.given.list},
+		terraform.Source{Places: o.given.list, Configured: o.options.Configured},
 		cluster.Source{},
 		&kernel.Source{},
 	}

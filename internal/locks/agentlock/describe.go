@@ -11,6 +11,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
 	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 // Discard is the remedy that deletes a lock, notes and all.
@@ -62,7 +63,7 @@ func (d describer) finding(l Lock) finding.Finding {
 		f.Directory = string(dir)
 	}
 	if l.TTL > 0 {
-		f.Evidence = append(f.Evidence, expiryOf(l.TTL))
+		f.Evidence = append(f.Evidence, "Redis drops it in "+text.Age(l.TTL))
 	}
 	if f.Since.IsZero() {
 		f.Since = l.Modified

@@ -46,7 +46,7 @@ func (s Source) target(f finding.Finding) (target, error) {
 		namespaces = append(namespaces, namespacesOf(lockdoc.Checkout{Root: f.Details["tree"], Repo: repo})...)
 	}
 	var err error
-	t.store, err = lockstore.OpenRedis(s.urlOf(f.Details["store"]), namespaces...)
+	t.store, err = lockstore.OpenRedis(s.withCredentials(f.Details["store"]), namespaces...)
 	return t, err
 }
 

@@ -16,10 +16,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
 )
 
-const (
-	defaultRedis = "redis://127.0.0.1:6379/0"
-	probeTimeout = time.Second
-)
+const defaultRedis = "redis://127.0.0.1:6379/0"
 
 // Session is one holder at work in one checkout. Its methods are the gem's verbs.
 type Session struct {
@@ -130,11 +127,6 @@ func (s *Session) firstBackend(ctx context.Context) (lockstore.Backend, error) {
 	server, err := lockstore.OpenRedis(cmp.Or(s.redisURL, defaultRedis))
 	if err == nil {
 		defer server.Close()
-		if s.backend == "" {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, probeTimeout)
-			defer cancel()
-		}
 		err = server.Ping(ctx)
 	}
 	if err == nil || s.backend == lockstore.RedisBackend {

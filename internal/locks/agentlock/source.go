@@ -28,8 +28,10 @@ const (
 
 // Source is the locks.Source of agent locks.
 type Source struct {
-	// Places are the operator's. Findings hold no password, so a fix looks it up here.
-	Places func() []place.Place
+	// Places are those being looked at, and Configured those in the operator's config. A finding or
+	// a printed command holds no password, so it is looked up in these.
+	Places     func() []place.Place
+	Configured []place.Place
 }
 
 // Kinds implements locks.Source.
@@ -45,7 +47,7 @@ func (s Source) Scan(ctx context.Context, look locks.Look) ([]finding.Finding, e
 	}
 	settings, _ := readSettings() // a variable meant for the gem must not fail every scan
 	if isRedis(look.Place) {
-		return scanRedis(ctx, look.Place.URL.String(), nil, settings)
+		return scanRedis(ctx, s.withCredentials(look.Place.URL.String()), nil, settings)
 	}
 	var found []finding.Finding
 	var problems []error

@@ -98,12 +98,12 @@ func (r remote) otherPlaces(f finding.Finding) []string {
 	if query := own.Query(); own.Scheme == "s3" && query.Has("dynamodb_table") {
 		others = append(others, (&url.URL{Scheme: "dynamodb", Host: query.Get("dynamodb_table"), RawQuery: own.RawQuery}).String())
 	}
-	for _, p := range r.Places() {
+	for _, p := range slices.Concat(r.Places(), r.Configured) {
 		if own.Scheme == "s3" && p.Scheme() == "dynamodb" || own.Scheme == "dynamodb" && p.Scheme() == "s3" && strings.HasPrefix(f.Subject, p.URL.Host+"/") {
 			others = append(others, p.String())
 		}
 	}
-	return others
+	return slices.Compact(slices.Sorted(slices.Values(others)))
 }
 
 // halves returns each half of f's lock, with the one that was shown last.

@@ -20,8 +20,10 @@ const infoLimit = 1 << 20
 
 // Source is the locks.Source of state locks.
 type Source struct {
-	// Places are the operator's. A lock's other half is looked for only in these.
-	Places func() []place.Place
+	// Places are those being looked at, and Configured those in the operator's config.
+	// A lock's other half is looked for only in these.
+	Places     func() []place.Place
+	Configured []place.Place
 }
 
 // backend is how one kind of lock is judged again and cleared.

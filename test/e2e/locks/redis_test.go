@@ -59,8 +59,12 @@ func TestRedisGenerationsAreListedAndOverlapsFlagged(t *testing.T) {
 			t.Errorf("left %q", keys)
 		}
 		undone := sh.Unjam("undo", "--yes", "--at", url).Exits(0)
-		only(sh, finding.Stale, "not running", url)
 		noSecret(sh, blocked, swept, undone, sh.Unjam("journal", "--json", "--at", url).Exits(0), sh.Unjam("status", url))
+
+		pasted := only(sh, finding.Stale, "not running", url+"?timeout=1m")
+		sh.Unjam("status", pasted.Place).Exits(2).Says("refused the credentials")
+		testkit.Write(t, sh.Home+"/.config/unjam/config.toml", `places = ["`+url+`"]`)
+		fix(sh, pasted, "--at", pasted.Place).Exits(0)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -22,22 +23,38 @@ const (
 	batch        = 1000
 )
 
+// errBadURL stands in for the parsers' messages, which may quote the password.
+var errBadURL = errors.New("not a valid Redis URL; write redis://[:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS, and percent-encode the password")
+
 // The client's own log would land in the middle of the console.
 var silenceClient = sync.OnceFunc(logging.Disable)
 
 // Redis is the locks of some namespaces in one Redis database.
 type Redis struct {
+	// ScanTimeout is the URL's timeout parameter, for a database too large to list quickly.
+	ScanTimeout time.Duration
+
 	client     *redis.Client
 	address    string
 	namespaces []string
 }
 
-func redisOptions(url string) (*redis.Options, error) {
-	options, err := redis.ParseURL(url)
-	if err != nil { // its message may quote the password
-		return nil, errors.New("not a valid Redis URL; write redis://[:PASSWORD@]HOST[:PORT][/DATABASE], or rediss:// for TLS, and percent-encode the password")
+func parseURL(typed string) (options *redis.Options, timeout time.Duration, err error) {
+	parsed, err := url.Parse(typed)
+	if err != nil {
+		return nil, 0, errBadURL
 	}
-	return options, nil
+	if query := parsed.Query(); query.Has("timeout") {
+		if timeout, err = time.ParseDuration(query.Get("timeout")); err != nil {
+			return nil, 0, errors.New("the Redis URL's timeout is no duration; write one such as timeout=30s")
+		}
+		query.Del("timeout")
+		parsed.RawQuery = query.Encode()
+	}
+	if options, err = redis.ParseURL(parsed.String()); err != nil {
+		return nil, 0, errBadURL
+	}
+	return options, timeout, nil
 }
 
 func addressOf(options *redis.Options) string {
@@ -51,8 +68,8 @@ func addressOf(options *redis.Options) string {
 }
 
 // RedisAddress gives every spelling of a database's URL one name, with no credentials in it.
-func RedisAddress(url string) (string, error) {
-	options, err := redisOptions(url)
+func RedisAddress(typed string) (string, error) {
+	options, _, err := parseURL(typed)
 	if err != nil {
 		return "", err
 	}
@@ -60,9 +77,9 @@ func RedisAddress(url string) (string, error) {
 }
 
 // OpenRedis dials nothing yet. With no namespaces the store lists every lock, and cannot be changed.
-func OpenRedis(url string, namespaces ...string) (*Redis, error) {
+func OpenRedis(typed string, namespaces ...string) (*Redis, error) {
 	silenceClient()
-	options, err := redisOptions(url)
+	options, timeout, err := parseURL(typed)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +89,7 @@ func OpenRedis(url string, namespaces ...string) (*Redis, error) {
 	options.ContextTimeoutEnabled, options.DisableIdentity, options.Protocol = true, true, 2
 	options.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	namespaces = slices.Compact(slices.Sorted(slices.Values(namespaces)))
-	return &Redis{client: redis.NewClient(options), address: addressOf(options), namespaces: namespaces}, nil
+	return &Redis{ScanTimeout: timeout, client: redis.NewClient(options), address: addressOf(options), namespaces: namespaces}, nil
 }
 
 func (r *Redis) String() string { return r.address }
@@ -92,7 +109,7 @@ func (r *Redis) explain(err error) error {
 	case redis.IsAuthError(err):
 		return fmt.Errorf("%s refused the credentials; give its URL with the password, as the place (--at) or in REDIS_URL", r)
 	case network != nil && network.Timeout():
-		return fmt.Errorf("%s did not answer in time; check the server and the network", r)
+		return fmt.Errorf("%s did not answer in time; check the server and the network, or for a huge database add ?timeout=30s", r)
 	}
 	// A server that does not know a command quotes its arguments back, and HELLO's include the password.
 	message, _, _ := strings.Cut(err.Error(), ", with args beginning with")

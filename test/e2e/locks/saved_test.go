@@ -1,0 +1,46 @@
+package locks_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock"
+	"github.com/unjam-dev/unjam/internal/locks/cluster"
+	"github.com/unjam-dev/unjam/internal/locks/kb"
+	"github.com/unjam-dev/unjam/internal/locks/terraform"
+	"github.com/unjam-dev/unjam/internal/testkit"
+	"github.com/unjam-dev/unjam/internal/testkit/servers"
+)
+
+// These are what version 1 of the journal keeps of each lock. Every later release must undo them.
+func TestUndoReadsWhatTheFirstReleaseSaved(t *testing.T) {
+	t.Parallel()
+	const content, encoded = "kept\n", `"a2VwdAo="`
+	for _, c := range []struct {
+		fixer               locks.Fixer
+		file, beside, saved string
+	}{
+		{agentlock.Source{}, "a.lock.md", ".mutex", `{"document":` + encoded + `,"ttl":1000000000,"beside":["x"]}`},
+		{kb.LockSource{}, ".cartographer.lock", ".cartographer.lock", `{"content":` + encoded + `}`},
+		{terraform.Source{}, ".terraform.tfstate.lock.info", "terraform.tfstate", `{"document":` + encoded + `}`},
+		{cluster.Source{}, "__cluster/lock.json", "__cluster/owner.lock", `{"document":` + encoded + `}`},
+	} {
+		dir := testkit.Dir(t)
+		testkit.Write(t, filepath.Join(dir, c.beside), "")
+		f := finding.Finding{Path: filepath.Join(dir, c.file), Directory: dir}
+		_, err := c.fixer.Undo(t.Context(), locks.Order{Finding: f, Remedy: finding.Reclaim, Saved: json.RawMessage(c.saved)})
+		if testkit.Check(t, err); testkit.Read(t, f.Path) != content {
+			t.Errorf("%s was not put back", c.file)
+		}
+	}
+	b := newBucket(t, servers.FakeS3(t))
+	saved := fmt.Appendf(nil, `[{"place":%q,"path":"s3://states/a.tflock","state":"states/a","document":%s,"etag":"\"1\""}]`, b.place, encoded)
+	_, err := terraform.Source{}.Undo(t.Context(), locks.Order{Saved: saved})
+	if testkit.Check(t, err); b.get("a.tflock") != content {
+		t.Error("the remote lock was not put back")
+	}
+}
