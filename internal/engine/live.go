@@ -72,13 +72,13 @@ func (l *liveRun) lookup() owner.Lookup {
 }
 
 // advance records a step of the run.
-func (l *liveRun) advance(ctx context.Context, step func(*ledger.Operation)) error {
+func (l *liveRun) advance(ctx context.Context, step func(*ledger.Record)) error {
 	var recorded ledger.Operation
 	err := l.engine.book.Update(context.WithoutCancel(ctx), func(record *ledger.Record) error {
 		if record.Active == nil || record.Active.ID != l.accepted.ID {
 			return errNotActive
 		}
-		step(record.Active)
+		step(record)
 		recorded = *record.Active
 		return nil
 	})
@@ -92,8 +92,10 @@ func (l *liveRun) advance(ctx context.Context, step func(*ledger.Operation)) err
 
 func (l *liveRun) execute(ctx context.Context) optimize.Result {
 	op := l.accepted
-	err := l.advance(ctx, func(op *ledger.Operation) {
-		op.State, op.Timings.QueuedMS = ledger.Running, time.Since(op.AcceptedAt).Milliseconds()
+	var contention map[string]int
+	err := l.advance(ctx, func(record *ledger.Record) {
+		record.Active.State, record.Active.Timings.QueuedMS = ledger.Running, time.Since(op.AcceptedAt).Milliseconds()
+		contention = optimize.Contention(record, op.Graph)
 	})
 	var keys []string
 	if err == nil {
@@ -102,7 +104,7 @@ func (l *liveRun) execute(ctx context.Context) optimize.Result {
 	if err != nil {
 		return optimize.Result{State: ledger.Failed, Err: err}
 	}
-	run := optimize.New(l.setup.Lake, op.Graph, keys, l.chain.bound(l.setup.Settings.LimitsFor(op.Graph).Fill(op.Options)))
+	run := optimize.New(l.setup.Lake, op.Graph, keys, l.chain.bound(l.setup.Settings.LimitsFor(op.Graph).Fill(op.Options)), contention)
 	l.mu.Lock()
 	l.run = run
 	l.mu.Unlock()
@@ -146,7 +148,8 @@ func (l *liveRun) BeforePublish(ctx context.Context, attempt ledger.Attempt, row
 	if err != nil {
 		return definite(err)
 	}
-	return l.advance(ctx, func(op *ledger.Operation) {
+	return l.advance(ctx, func(record *ledger.Record) {
+		op := record.Active
 		op.State, op.Nonce, op.Attempt, op.InputCommit = ledger.Publishing, l.nonce, name, attempt.InputCommit()
 		op.SetRows(rows)
 	})

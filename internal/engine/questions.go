@@ -92,7 +92,8 @@ func (e *Engine) Preview(ctx context.Context, actor policy.Actor, graph string, 
 	}
 	op := ledger.Operation{Graph: graph, Options: options}
 	activate(record, &op)
-	preview, err := optimize.New(setup.Lake, graph, optimize.Order(keys, options, op.StartAt), setup.Settings.LimitsFor(graph).Fill(options)).Preview(ctx)
+	keys, options = optimize.Order(keys, options, op.StartAt), setup.Settings.LimitsFor(graph).Fill(options)
+	preview, err := optimize.New(setup.Lake, graph, keys, options, optimize.Contention(record, graph)).Preview(ctx)
 	if err != nil {
 		return owner.Preview{}, unavailable(err)
 	}

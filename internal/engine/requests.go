@@ -124,7 +124,7 @@ func (e *Engine) cancel(live *liveRun, by, reason string) {
 	if !first {
 		return
 	}
-	if err := live.advance(e.lifetime, func(op *ledger.Operation) { op.Cancellation = request }); err != nil {
+	if err := live.advance(e.lifetime, func(record *ledger.Record) { record.Active.Cancellation = request }); err != nil {
 		e.log.Warn("could not record a cancel", "id", live.accepted.ID, "error", err)
 	}
 }

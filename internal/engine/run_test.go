@@ -212,6 +212,21 @@ func TestATableThatAlwaysMovesStopsHoldingTheOthersBack(t *testing.T) {
 	r.expectFiles("1 3 1 1")
 }
 
+func TestATableThatIsOvertakenTwiceIsRewrittenInSmallerGroups(t *testing.T) {
+	r := newRig(t)
+	r.lake.Append("g", 157, "a")
+	var got []int64
+	for _, err := range []error{backend.ErrOvertaken, backend.ErrOvertaken, backend.ErrOvertaken, nil, nil, nil} {
+		r.fail(map[string]error{"prepare a": err})
+		preview, _ := r.Preview(t.Context(), steward, "g", ledger.Options{})
+		got = append(got, preview.Tables[0].FragmentsBefore/preview.Tables[0].FragmentsRemoved)
+		r.run(ledger.Options{})
+	}
+	if fmt.Sprint(got) != "[1 1 4 16 4 1]" {
+		t.Errorf("the runs cut the table into %v pieces", got)
+	}
+}
+
 func TestCancelDropsTheWorkAndLeavesThePosition(t *testing.T) {
 	r := newRig(t)
 	r.run(ledger.Options{RunSourceBytes: 300})

@@ -183,6 +183,8 @@ type Result struct {
 	FragmentsBefore int64 `json:"fragments_before,omitempty"`
 	// More reports that a ceiling left part of the table for another run.
 	More bool `json:"more,omitempty"`
+	// Contention rises each time other writers overtake all of the table's rewrite, and falls when they overtake none.
+	Contention int `json:"contention,omitempty"`
 	// Snapshot ids are strings because JSON readers round 64-bit numbers.
 	InputSnapshot  string `json:"input_snapshot,omitempty"`
 	OutputSnapshot string `json:"output_snapshot,omitempty"`

@@ -16,6 +16,8 @@ var (
 	ErrNoGraph = errors.New("no such namespace")
 	// ErrCatalog marks a failure outside any one table, which fails the whole run.
 	ErrCatalog = errors.New("cannot use the catalog")
+	// ErrOvertaken says that a rewrite has nothing left to publish.
+	ErrOvertaken = errors.New("other writers changed files of every rewritten group first; run again, and if that recurs the groups get smaller")
 	// ErrRefused marks a commit that did not land and never will.
 	ErrRefused = errors.New("the catalog refused the commit")
 )
@@ -101,6 +103,8 @@ type Outline struct {
 // Plan is the work that one table needs.
 type Plan interface {
 	Outline() Outline
+	// Split cuts each group of files into about this many, so that a delete by another writer costs less of the work.
+	Split(pieces int)
 	// Fit drops work until what is left is within the ceiling, and reports
 	// whether any is. If none would be, the plan is unchanged.
 	Fit(ceiling Measure) bool
@@ -129,7 +133,7 @@ type Meter interface {
 type Staged interface {
 	// Prepare builds a commit on the table's current head, and is cheap if that
 	// has not moved. Rewrites that other writers have overtaken are dropped; if
-	// none is left it fails. Everything that the commit needs is on disk when it returns.
+	// none is left it fails with ErrOvertaken. Everything that the commit needs is on disk when it returns.
 	Prepare(ctx context.Context) (Prepared, error)
 	// Discard removes every file. Call it only if no commit of them can land.
 	Discard()

@@ -222,6 +222,9 @@ func (w *work) Outline() backend.Outline {
 	return backend.Outline{Source: sizeOf(w.files), Outputs: 1, Fragments: w.before}
 }
 
+// Split keeps one piece only, which shows how many there were.
+func (w *work) Split(pieces int) { w.files = min(w.files, max(2, w.files/int64(pieces))) }
+
 func (w *work) Fit(ceiling backend.Measure) bool {
 	for files := w.files; files >= 2; files-- {
 		if _, over := sizeOf(files).Over(ceiling); !over {

@@ -148,11 +148,28 @@ func TestFilesThatChangeSpecDoNotOutliveAnEqualityDelete(t *testing.T) {
 	staged := b.rewrite(tb, ledger.Options{}, newJob())
 	tb.Commit(tb.DeletingEqual(1, "a"))
 
-	if _, err := staged.Prepare(t.Context()); err == nil || !strings.Contains(err.Error(), "other writers changed") {
+	if _, err := staged.Prepare(t.Context()); !errors.Is(err, backend.ErrOvertaken) {
 		t.Fatalf("got %v", err)
 	}
 	staged.Discard()
 	b.noStrayFiles()
+}
+
+func TestSmallerGroupsSurviveADelete(t *testing.T) {
+	b := newBench(t)
+	tb := b.Fragmented("t", 7)
+	plan := b.plan(tb, ledger.Options{})
+	plan.Split(4)
+	staged, err := plan.Rewrite(t.Context(), newJob())
+	if err != nil {
+		t.Fatal(err)
+	}
+	tb.Commit(tb.Deleting(25))
+	want := tb.Rows()
+	if prepared := b.publish(staged); prepared.Work.FragmentsRemoved != 4 || prepared.Work.FragmentsAdded != 2 || prepared.Overtaken != 2 {
+		t.Errorf("%+v", prepared)
+	}
+	b.same("the table", tb.Rows(), want)
 }
 
 func TestATableThatWasReplacedIsNotPublishedTo(t *testing.T) {

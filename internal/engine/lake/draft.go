@@ -9,6 +9,8 @@ import (
 
 	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
 )
 
 // draft is a set of new files that stand or fall together. It learns of each
@@ -31,6 +33,7 @@ func (d *draft) create(location string) (icebergio.FileWriter, error) {
 	file, err := d.files.Create(location)
 	if err == nil {
 		d.created = append(d.created, location)
+		crashpoint.Reached("table-file")
 	}
 	return file, err
 }

@@ -189,6 +189,17 @@ func TestTransformedPartitionsAndThePartitionFilter(t *testing.T) {
 	b.compact(tb, ledger.Options{}, 3, march)
 }
 
+func TestBucketedAndTruncatedPartitions(t *testing.T) {
+	b := newBench(t)
+	for key, transform := range map[string]iceberg.Transform{"bucketed": iceberg.BucketTransform{NumBuckets: 64}, "truncated": iceberg.TruncateTransform{Width: 2}} {
+		tb := b.Create(key, warehouse.Plain(), partitionedBy(2, "part", transform))
+		for i, kind := range []string{"apple", "berry", "apple", "berry"} {
+			tb.AppendIDs(i*10, 10, kind)
+		}
+		b.compact(tb, ledger.Options{}, 2, kindIs("apple"), kindIs("berry"))
+	}
+}
+
 func TestRowsAreSortedByTheUsablePartOfTheOrder(t *testing.T) {
 	b := newBench(t)
 	sorted := b.Fragmented("sorted", 3, sortedBy(t, descending(1, iceberg.IdentityTransform{})))

@@ -241,6 +241,18 @@ func (p *plan) Outline() backend.Outline {
 	return outline
 }
 
+func (p *plan) Split(pieces int) {
+	whole := p.groups
+	p.groups = nil
+	for _, g := range whole {
+		for sources := range slices.Chunk(g.sources, max(p.minFiles, (len(g.sources)+pieces-1)/pieces)) {
+			if p.worthwhile(sources) {
+				p.groups = append(p.groups, group{partition: g.partition, sources: sources})
+			}
+		}
+	}
+}
+
 func (p *plan) Fit(ceiling backend.Measure) bool {
 	var kept []group
 	var total backend.Measure

@@ -14,8 +14,6 @@ import (
 	"github.com/unjam-dev/unjam/internal/engine/backend"
 )
 
-var errOvertaken = errors.New("other writers changed the files of every rewritten group before they could be published; run again")
-
 // rewritten is a group's new files, and its sources as they were read.
 type rewritten struct {
 	sources []imprint
@@ -116,7 +114,7 @@ func (st *staged) Prepare(ctx context.Context) (_ backend.Prepared, err error) {
 	}
 	st.dropOvertaken(head)
 	if len(st.groups) == 0 {
-		return st.prepared, errOvertaken
+		return st.prepared, backend.ErrOvertaken
 	}
 	edit, err := st.change(ctx, head)
 	if err != nil {

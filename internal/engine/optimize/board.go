@@ -81,21 +81,21 @@ func (t *tableState) stop(phase ledger.Phase) {
 	t.progress.Phase = phase
 }
 
-func (b *board) staged(i int, row ledger.Result, prepared backend.Prepared) {
+func (b *board) staged(i int, row ledger.Result) {
 	b.update(i, func(t *tableState) {
 		t.row = row
 		t.stop(ledger.PhaseStaged)
 	})
-	b.restaged(i, prepared)
 }
 
-func (b *board) restaged(i int, prepared backend.Prepared) {
+func (b *board) prepared(i int, prepared backend.Prepared, contention int) {
 	b.update(i, func(t *tableState) {
 		t.row.Work = prepared.Work
 		t.row.InputSnapshot = strconv.FormatInt(prepared.Head.InputSnapshot, 10)
 		t.row.OutputSnapshot = strconv.FormatInt(prepared.Head.OutputSnapshot, 10)
+		t.row.Contention = max(contention-1, 0)
 		if prepared.Overtaken > 0 {
-			t.row.More = true
+			t.row.Contention = contention
 			t.row.Detail = fmt.Sprintf("%d files were left as they are, because other writers changed some of them meanwhile", prepared.Overtaken)
 		}
 	})

@@ -49,6 +49,7 @@ func (r *Run) plan(ctx context.Context, i int) planned {
 	r.board.enter(i, ledger.PhasePlanning)
 	plan, err := r.lake.Plan(ctx, r.graph, r.keys[i], r.options)
 	if err == nil {
+		plan.Split(pieces(r.contention[r.keys[i]]))
 		r.board.planned(i, plan.Outline().Source)
 	}
 	return planned{plan: plan, err: err, took: time.Since(began)}

@@ -79,7 +79,7 @@ func (r *Run) prepareAll(ctx context.Context) ([]ledger.Head, error) {
 				return r.drop(ctx, i, err)
 			}
 			heads[i] = prepared.Head
-			r.board.restaged(i, prepared)
+			r.board.prepared(i, prepared, r.contention[r.keys[i]])
 			return nil
 		})
 	}

@@ -37,18 +37,22 @@ type Result struct {
 
 // Run is one pass over some tables of a graph.
 type Run struct {
-	lake    backend.Lake
-	graph   string
-	keys    []string
-	options ledger.Options
-	board   *board
+	lake       backend.Lake
+	graph      string
+	keys       []string
+	options    ledger.Options
+	contention map[string]int
+	board      *board
 	// staged has an entry for each table. Only the table's own goroutine touches it until publication.
 	staged []backend.Staged
 }
 
 // New prepares a run over keys, in that order. The options have their defaults filled in.
-func New(lake backend.Lake, graph string, keys []string, options ledger.Options) *Run {
-	return &Run{lake: lake, graph: graph, keys: keys, options: options, board: newBoard(keys, options), staged: make([]backend.Staged, len(keys))}
+func New(lake backend.Lake, graph string, keys []string, options ledger.Options, contention map[string]int) *Run {
+	return &Run{
+		lake: lake, graph: graph, keys: keys, options: options, contention: contention,
+		board: newBoard(keys, options), staged: make([]backend.Staged, len(keys)),
+	}
 }
 
 // Progress may be called at any time.
@@ -166,7 +170,8 @@ func (r *Run) stage(ctx context.Context, i int, plan backend.Plan, job backend.J
 	}
 	crashpoint.Reached("staged")
 	row.DurationMS += time.Since(began).Milliseconds()
-	r.board.staged(i, row, prepared)
+	r.board.staged(i, row)
+	r.board.prepared(i, prepared, r.contention[r.keys[i]])
 	return nil
 }
 
@@ -182,6 +187,10 @@ func (r *Run) drop(ctx context.Context, i int, cause error) error {
 		r.staged[i].Discard()
 		r.staged[i] = nil
 	}
-	r.board.finish(i, failed(ledger.NotPublished, cause))
+	row := failed(ledger.NotPublished, cause)
+	if errors.Is(cause, backend.ErrOvertaken) {
+		row.Contention = min(r.contention[r.keys[i]]+1, maxContention)
+	}
+	r.board.finish(i, row)
 	return nil
 }

@@ -312,6 +312,7 @@ components:
         duration_ms: {type: integer}
         fragments_before: {type: integer}
         more: {type: boolean}
+        contention: {type: integer}
         input_snapshot: {type: string}
         output_snapshot: {type: string}
     TableRow:

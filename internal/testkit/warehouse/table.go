@@ -50,11 +50,16 @@ func (tb *Table) Commit(change func(*table.Transaction) error) {
 	testkit.Check(tb.t, tb.Try(change))
 }
 
-// Update applies metadata updates that a transaction has no method for.
+// TryUpdate applies, once, metadata updates that a transaction has no method for.
+func (tb *Table) TryUpdate(updates ...table.Update) error {
+	_, _, err := tb.w.Catalog.CommitTable(tb.t.Context(), table.Identifier{Graph, tb.Key}, nil, updates)
+	return err
+}
+
+// Update is TryUpdate that must succeed.
 func (tb *Table) Update(updates ...table.Update) {
 	tb.t.Helper()
-	_, _, err := tb.w.Catalog.CommitTable(tb.t.Context(), table.Identifier{Graph, tb.Key}, nil, updates)
-	testkit.Check(tb.t, err)
+	testkit.Check(tb.t, tb.TryUpdate(updates...))
 }
 
 // Batch parses a JSON array of rows.

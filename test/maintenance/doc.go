@@ -1,0 +1,2 @@
+// Package maintenance tests table maintenance through the built programs.
+package maintenance

@@ -1,0 +1,131 @@
+package maintenance
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+	"github.com/unjam-dev/unjam/internal/testkit"
+	"github.com/unjam-dev/unjam/internal/testkit/warehouse"
+)
+
+// crawl is a throttle under which a run on these tables goes on until it is cancelled.
+const crawl = "--max-bytes-per-second=1"
+
+// site is a warehouse and its root.
+type site struct {
+	testkit.Shell
+	*warehouse.Warehouse
+	t    *testing.T
+	root string
+}
+
+// newSite makes a root for tables of three files each.
+func newSite(t *testing.T, tables ...string) *site {
+	t.Helper()
+	t.Parallel()
+	s := siteOn(t, warehouse.New(t))
+	for _, key := range tables {
+		s.Fragmented(key, 3)
+	}
+	return s.initialised()
+}
+
+func siteOn(t *testing.T, w *warehouse.Warehouse) *site {
+	testkit.Program(t, "unjamd")
+	s := &site{Shell: testkit.NewShell(t, w.Dir), Warehouse: w, t: t, root: filepath.Join(testkit.Dir(t), "root")}
+	t.Cleanup(func() {
+		if safefile.Exists(owner.ClusterFile(s.root, owner.LockFile)) {
+			s.Unjam("stop", s.root).Exits(0)
+		}
+		// A killed owner leaves its socket for the next one to remove.
+		if lock, err := owner.ReadLock(s.root); err == nil {
+			_ = os.RemoveAll(filepath.Dir(lock.Socket))
+		}
+	})
+	return s
+}
+
+func (s *site) initialised() *site {
+	s.t.Helper()
+	s.Unjam("init", s.root, "--catalog", s.Settings().URI).Exits(0)
+	return s
+}
+
+func (s *site) optimize(flags ...string) testkit.Ran {
+	s.t.Helper()
+	return s.Unjam(append([]string{"optimize", s.root, warehouse.Graph}, flags...)...)
+}
+
+func (s *site) detach(flags ...string) ledger.Run {
+	s.t.Helper()
+	return testkit.JSON[ledger.Run](s.optimize(append(flags, "--detach", "--json")...).Exits(0))
+}
+
+func (s *site) view() ledger.Root {
+	s.t.Helper()
+	root, err := ledger.Inspect(s.t.Context(), s.root, ledger.NewDisk(s.root), func() ledger.Presence { return owner.Presence(s.root) })
+	testkit.Check(s.t, err)
+	return root
+}
+
+// latest waits until the newest run has a reading.
+func (s *site) latest(reading ledger.Reading) (run ledger.Run) {
+	s.t.Helper()
+	testkit.Eventually(s.t, "the latest run to be "+string(reading), func() bool {
+		if runs := s.view().Runs; len(runs) > 0 {
+			run = runs[0]
+		}
+		return run.Reading == reading
+	})
+	return run
+}
+
+// configure adds top-level settings.
+func (s *site) configure(settings string) {
+	path := filepath.Join(s.root, owner.SettingsFile)
+	testkit.Write(s.t, path, settings+"\n"+testkit.Read(s.t, path))
+}
+
+// server is an unjamd in the foreground.
+type server struct {
+	*exec.Cmd
+	// client is nil if the process ended before it served.
+	client *owner.Client
+	log    string
+	ended  context.Context
+}
+
+func (s *site) serve(shell testkit.Shell, flags ...string) *server {
+	s.t.Helper()
+	log, err := os.CreateTemp(s.Home, "log")
+	testkit.Check(s.t, err)
+	defer log.Close()
+	ended, end := context.WithCancel(context.Background())
+	srv := &server{Cmd: shell.Command("unjamd", append([]string{"serve", s.root}, flags...)...), log: log.Name(), ended: ended}
+	srv.Stderr = log
+	testkit.Check(s.t, srv.Start())
+	go func() {
+		defer end()
+		_ = srv.Wait()
+	}()
+	s.t.Cleanup(func() { srv.end(syscall.SIGTERM) })
+	testkit.Eventually(s.t, "the owner to serve", func() bool {
+		if client, lock, err := owner.Dial(s.t.Context(), s.root); err == nil && lock.PID == srv.Process.Pid {
+			srv.client = client
+		}
+		return srv.client != nil || ended.Err() != nil
+	})
+	return srv
+}
+
+func (srv *server) end(signal syscall.Signal) {
+	_ = srv.Process.Signal(signal)
+	<-srv.ended.Done()
+}
