@@ -104,7 +104,7 @@ func (p *plan) choose(ctx context.Context, patterns []string) error {
 	}
 	p.fragments = int64(len(p.survey.data))
 	refusal := p.survey.refusal()
-	specs := p.survey.layouts()
+	specs, stored := p.survey.layouts(), p.survey.footers()
 	current, err := specs.current()
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (p *plan) choose(ctx context.Context, patterns []string) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		why, err := p.survey.fileRefusal(src, home)
+		why, err := stored.fileRefusal(src, home)
 		if err != nil {
 			return err
 		}

@@ -5,9 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/metadata"
-	parquetschema "github.com/apache/arrow-go/v18/parquet/schema"
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 )
@@ -64,7 +62,7 @@ func leafFields(fields []iceberg.NestedField) []iceberg.NestedField {
 }
 
 // fileRefusal says what keeps one file from being rewritten, or is empty.
-func (v *version) fileRefusal(src *source, own partition) (string, error) {
+func (f *footers) fileRefusal(src *source, own partition) (string, error) {
 	notParquet := func(file iceberg.DataFile) bool { return file.FileFormat() != iceberg.ParquetFile }
 	switch {
 	case notParquet(src.File):
@@ -83,101 +81,42 @@ func (v *version) fileRefusal(src *source, own partition) (string, error) {
 		if !field.Transform.Equals(iceberg.IdentityTransform{}) || own.values[field.FieldID] == nil {
 			continue
 		}
-		stored, err := v.stores(src.File, field.SourceID())
+		if src.File.ColumnSizes()[field.SourceID()] > 0 {
+			continue
+		}
+		stored, err := f.columns(src.File)
 		if err != nil {
 			return "", err
 		}
-		if !stored {
+		if stored[field.SourceID()] == nil {
 			return "partition column " + field.Name + " is not stored in the file", nil
 		}
 	}
+	return f.equalityRefusal(src)
+}
+
+// equalityRefusal guards against the library's way of applying equality deletes. It compares
+// keys as stored, so after a column was promoted it finds no match, and the deleted rows would return.
+func (f *footers) equalityRefusal(src *source) (string, error) {
+	if len(src.EqualityDeleteFiles) == 0 {
+		return "", nil
+	}
+	stored, err := f.columns(src.File)
+	if err != nil {
+		return "", err
+	}
+	for _, deletes := range src.EqualityDeleteFiles {
+		keys, err := f.columns(deletes)
+		if err != nil {
+			return "", err
+		}
+		for _, id := range deletes.EqualityFieldIDs() {
+			have, want := stored[id], keys[id]
+			// A decimal's precision can grow, but its values keep their form.
+			if have == nil || want == nil || !arrow.TypeEqual(have, want) && (have.ID() != arrow.DECIMAL128 || want.ID() != arrow.DECIMAL128) {
+				return "an equality delete's key column was added, or changed its type, after the file was written", nil
+			}
+		}
+	}
 	return "", nil
-}
-
-// stores reports whether a data file has a column, reading its footer if the manifest does not say.
-func (v *version) stores(dataFile iceberg.DataFile, fieldID int) (bool, error) {
-	if dataFile.ColumnSizes()[fieldID] > 0 {
-		return true, nil
-	}
-	footer, err := readFooter(v.files, dataFile)
-	if err != nil {
-		return false, err
-	}
-	var names []string
-	for _, mapped := range v.meta.NameMapping() {
-		if mapped.FieldID != nil && *mapped.FieldID == fieldID {
-			names = mapped.Names
-		}
-	}
-	for i := range footer.Schema.NumColumns() {
-		column := footer.Schema.Column(i)
-		id := int(column.SchemaNode().FieldID())
-		if id == fieldID || id <= 0 && slices.Contains(names, column.Path()) {
-			return true, nil
-		}
-	}
-	return false, nil
-}
-
-func openParquet(files storage, dataFile iceberg.DataFile) (*file.Reader, error) {
-	opened, err := files.Open(dataFile.FilePath())
-	if err != nil {
-		return nil, err
-	}
-	reader, err := file.NewParquetReader(opened)
-	if err != nil {
-		_ = opened.Close()
-		return nil, fmt.Errorf("read %s: %w", dataFile.FilePath(), err)
-	}
-	return reader, nil
-}
-
-func readFooter(files storage, dataFile iceberg.DataFile) (*metadata.FileMetaData, error) {
-	reader, err := openParquet(files, dataFile)
-	if err != nil {
-		return nil, err
-	}
-	return reader.MetaData(), reader.Close()
-}
-
-// blobBytes measures a file's binary columns as stored.
-func (v *version) blobBytes(dataFile iceberg.DataFile, blobIDs []int) (int64, error) {
-	var total int64
-	sizes := dataFile.ColumnSizes()
-	complete := true
-	for _, id := range blobIDs {
-		size, ok := sizes[id]
-		total, complete = total+size, complete && ok
-	}
-	if complete {
-		return total, nil
-	}
-	footer, err := readFooter(v.files, dataFile)
-	if err != nil {
-		return 0, err
-	}
-	total = 0
-	for i := range footer.Schema.NumColumns() {
-		column := footer.Schema.Column(i)
-		id := int(column.SchemaNode().FieldID())
-		untyped := column.LogicalType().Equals(parquetschema.NoLogicalType{}) && strings.HasSuffix(column.PhysicalType().String(), "BYTE_ARRAY")
-		if !slices.Contains(blobIDs, id) && (id > 0 || !untyped) {
-			continue
-		}
-		for _, rowGroup := range footer.RowGroups {
-			total += rowGroup.Columns[i].MetaData.TotalCompressedSize
-		}
-	}
-	return total, nil
-}
-
-func blobFieldIDs(schema *iceberg.Schema) []int {
-	var ids []int
-	for _, field := range leafFields(schema.Fields()) {
-		switch field.Type.(type) {
-		case iceberg.BinaryType, iceberg.FixedType:
-			ids = append(ids, field.ID)
-		}
-	}
-	return ids
 }

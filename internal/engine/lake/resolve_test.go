@@ -2,6 +2,7 @@ package lake_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -105,6 +106,19 @@ func TestASweepNeverTakesPublishedFiles(t *testing.T) {
 	b.noStrayFiles()
 	if b.lake.Sweep(t.Context(), warehouse.Graph, "", nil) == nil {
 		t.Error("an empty nonce, which every name contains, was accepted")
+	}
+}
+
+func TestACatalogThatWasReplacedIsReadAfresh(t *testing.T) {
+	b := newBench(t)
+	path := b.Dir + "/catalog.db"
+	backup := testkit.Read(t, path)
+	b.Fragmented("t", 0)
+	before, _ := b.lake.Tables(t.Context(), warehouse.Graph)
+	testkit.Check(t, os.Remove(path))
+	testkit.Write(t, path, backup)
+	if after, err := b.lake.Tables(t.Context(), warehouse.Graph); len(before) != 1 || len(after) != 0 || err != nil {
+		t.Errorf("%v, then %v, %v", before, after, err)
 	}
 }
 

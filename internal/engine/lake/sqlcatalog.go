@@ -61,6 +61,8 @@ func openSQLite(path, mode string) (*sql.DB, error) {
 	db, err := sql.Open("sqlite", dsn.String())
 	if err == nil {
 		db.SetMaxOpenConns(1)
+		// A connection that was kept would go on reading a database that has since been replaced.
+		db.SetMaxIdleConns(0)
 	}
 	return db, err
 }

@@ -87,6 +87,11 @@ def variety():
         pq.write_table(rows(i * 10, ["a", None]), f"{root}/imported-{i}.parquet")
         table.add_files([f"file://{root}/imported-{i}.parquet"])
 
+    table = create("imported narrow", rows(0, [noon], pa.timestamp("us")).schema)
+    for i, unit in enumerate(["ms", "us"]):
+        pq.write_table(rows(i * 10, [noon, None], pa.timestamp(unit)), f"{root}/narrow-{i}.parquet")
+        table.add_files([f"file://{root}/narrow-{i}.parquet"])
+
 
 def many(tables, files):
     for t in range(int(tables)):
@@ -124,14 +129,15 @@ def digest(scan):
     return f"{found.num_rows} {hashed.hexdigest()[:16]}"
 
 
-def read():
-    """Prints a digest of each ref of each table, and of a filtered scan for each of its first values."""
+def read(*options):
+    """Prints a digest of each ref of each table, and with "filtered" of a scan for each of its first values."""
     for identifier in sorted(catalog.list_tables("g")):
         table = catalog.load_table(identifier)
         for name, ref in sorted(table.refs().items()):
             print(identifier, name, digest(table.scan() if name == "main" else table.scan(snapshot_id=ref.snapshot_id)))
         first = table.scan(row_filter="id < 7 or (id >= 1000 and id < 1002)").to_arrow().sort_by("id").to_pylist()
-        if table.schema().find_field("v").field_type.is_primitive and not identifier[1].startswith(("t", "large")):
+        # pyiceberg cannot filter on a partition column that was promoted.
+        if "filtered" in options and table.schema().find_field("v").field_type.is_primitive and identifier[1] != "promoted":
             for value in (row["v"] for row in first):
                 if value == value:
                     print(identifier, repr(value), digest(table.scan(row_filter=IsNull("v") if value is None else EqualTo("v", value))))

@@ -1,0 +1,126 @@
+package lake
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	parquetschema "github.com/apache/arrow-go/v18/parquet/schema"
+	"github.com/apache/iceberg-go"
+)
+
+// footers tells what a table's files really store, where the manifests do not.
+type footers struct {
+	files storage
+	// mapped gives the field ids of files that have only column names.
+	mapped map[string]int
+	// deletes remembers the delete files, each of which applies to many data files.
+	deletes map[string]map[int]arrow.DataType
+}
+
+func (v *version) footers() *footers {
+	f := &footers{files: v.files, mapped: map[string]int{}, deletes: map[string]map[int]arrow.DataType{}}
+	for _, field := range v.meta.NameMapping() {
+		for _, name := range field.Names {
+			if field.FieldID != nil {
+				f.mapped[name] = *field.FieldID
+			}
+		}
+	}
+	return f
+}
+
+// columns returns the stored type of each primitive column, by field id.
+func (f *footers) columns(dataFile iceberg.DataFile) (map[int]arrow.DataType, error) {
+	if known := f.deletes[dataFile.FilePath()]; known != nil {
+		return known, nil
+	}
+	footer, err := readFooter(f.files, dataFile)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := pqarrow.NewSchemaManifest(footer.Schema, nil, &pqarrow.ArrowReadProperties{})
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", dataFile.FilePath(), err)
+	}
+	types := map[int]arrow.DataType{}
+	for i, field := range fields.ColIndexToField {
+		column := footer.Schema.Column(i)
+		id := int(column.SchemaNode().FieldID())
+		if id <= 0 {
+			id = f.mapped[column.Path()]
+		}
+		types[id] = field.Field.Type
+	}
+	if dataFile.ContentType() != iceberg.EntryContentData {
+		f.deletes[dataFile.FilePath()] = types
+	}
+	return types, nil
+}
+
+func openParquet(files storage, dataFile iceberg.DataFile) (*file.Reader, error) {
+	opened, err := files.Open(dataFile.FilePath())
+	if err != nil {
+		return nil, err
+	}
+	reader, err := file.NewParquetReader(opened)
+	if err != nil {
+		_ = opened.Close()
+		return nil, fmt.Errorf("read %s: %w", dataFile.FilePath(), err)
+	}
+	return reader, nil
+}
+
+func readFooter(files storage, dataFile iceberg.DataFile) (*metadata.FileMetaData, error) {
+	reader, err := openParquet(files, dataFile)
+	if err != nil {
+		return nil, err
+	}
+	return reader.MetaData(), reader.Close()
+}
+
+// blobBytes measures a file's binary columns as stored.
+func (v *version) blobBytes(dataFile iceberg.DataFile, blobIDs []int) (int64, error) {
+	var total int64
+	sizes := dataFile.ColumnSizes()
+	complete := true
+	for _, id := range blobIDs {
+		size, ok := sizes[id]
+		total, complete = total+size, complete && ok
+	}
+	if complete {
+		return total, nil
+	}
+	footer, err := readFooter(v.files, dataFile)
+	if err != nil {
+		return 0, err
+	}
+	total = 0
+	for i := range footer.Schema.NumColumns() {
+		column := footer.Schema.Column(i)
+		id := int(column.SchemaNode().FieldID())
+		untyped := column.LogicalType().Equals(parquetschema.NoLogicalType{}) && strings.HasSuffix(column.PhysicalType().String(), "BYTE_ARRAY")
+		if !slices.Contains(blobIDs, id) && (id > 0 || !untyped) {
+			continue
+		}
+		for _, rowGroup := range footer.RowGroups {
+			total += rowGroup.Columns[i].MetaData.TotalCompressedSize
+		}
+	}
+	return total, nil
+}
+
+func blobFieldIDs(schema *iceberg.Schema) []int {
+	var ids []int
+	for _, field := range leafFields(schema.Fields()) {
+		switch field.Type.(type) {
+		case iceberg.BinaryType, iceberg.FixedType:
+			ids = append(ids, field.ID)
+		}
+	}
+	return ids
+}
