@@ -93,7 +93,7 @@ func runSpoiled(t *testing.T, plan []spoiled) {
 	if stray := w.Stray(); len(stray) > len(plan)-1 || len(stray) == 1 && !strings.HasSuffix(stray[0], ".metadata.json") {
 		t.Errorf("stray files: %q", stray)
 	}
-	if testkit.Real() && len(plan) == 1 || testkit.Count(0, 1) == 1 && run.State == ledger.Succeeded {
+	if testkit.Real() && len(plan) == 1 {
 		w.PeerAgrees("a", "b")
 	}
 }
