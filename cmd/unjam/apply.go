@@ -16,6 +16,8 @@ import (
 
 type applyFlags struct {
 	dryRun, yes, force bool
+	// sweep says that nobody named the findings, so one that is refused need not hold up the rest.
+	sweep bool
 }
 
 func (flags *applyFlags) register(cmd *cobra.Command) {
@@ -40,16 +42,13 @@ type fixRow struct {
 	Error   string             `json:"error,omitempty"`
 }
 
-// apply previews every request, asks once, and carries them out. One that is refused stops them all
-// before any change; one that fails later does not stop the rest.
+// apply previews every request, asks once, and carries them out. Outside a sweep, one that is
+// refused stops them all before any change. One that fails later does not stop the rest.
 func (a *app) apply(ctx context.Context, requests []ops.Request, flags applyFlags, report fixJSON) error {
 	rows, err := a.previewAll(ctx, requests, flags)
-	if err == nil && len(requests) > 0 && !flags.dryRun {
-		if a.ops.ReadOnly() {
-			err = ops.ErrReadOnly
-		} else if err = consent("Go ahead?", flags.yes); err == nil {
-			err = a.fixAll(ctx, requests, rows)
-		}
+	if (err == nil || flags.sweep) && !flags.dryRun && slices.ContainsFunc(rows, func(row fixRow) bool { return row.Error == "" }) {
+		complain(err)
+		err = cmp.Or(a.fixWithConsent(ctx, requests, rows, flags.yes), exit.Quietly(exit.CodeOf(err)))
 	}
 	if a.json {
 		report.Fixes = append(report.Fixes, rows...)
@@ -80,11 +79,17 @@ func (a *app) previewAll(ctx context.Context, requests []ops.Request, flags appl
 	return rows, refusals
 }
 
-func (a *app) fixAll(ctx context.Context, requests []ops.Request, rows []fixRow) error {
+func (a *app) fixWithConsent(ctx context.Context, requests []ops.Request, rows []fixRow, yes bool) error {
+	if err := a.consentToChange(yes); err != nil {
+		return err
+	}
 	ctx, stop := uninterrupted(ctx)
 	defer stop()
 	var codes []exit.Code
 	for i, r := range requests {
+		if rows[i].Error != "" {
+			continue
+		}
 		e, err := a.ops.Fix(ctx, r)
 		if e.ID != "" {
 			rows[i].Entry = &e

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/ops"
 )
 
 var answers = bufio.NewReader(os.Stdin)
@@ -32,6 +33,14 @@ func consent(question string, yes bool) error {
 		return errors.New("nothing was changed")
 	}
 	return nil
+}
+
+// consentToChange spares the operator a question whose answer the read-only gate would overrule.
+func (a *app) consentToChange(yes bool) error {
+	if a.ops.ReadOnly() {
+		return ops.ErrReadOnly
+	}
+	return consent("Go ahead?", yes)
 }
 
 // uninterrupted turns the signals that would end the process into the end of a context,

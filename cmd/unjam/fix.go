@@ -18,7 +18,6 @@ import (
 type fixFlags struct {
 	applyFlags
 	remedy string
-	stale  bool
 }
 
 func newFix(a *app) *cobra.Command {
@@ -37,14 +36,14 @@ A parked finding needs --remedy, and an unknown one --force, which does not impl
 	flags.register(cmd)
 	cmd.Flags().StringVar(&flags.remedy, "remedy", "", "use the remedy with this `NAME`, from unjam show")
 	cmd.Flags().BoolVar(&flags.force, "force", false, "act although the holder is not shown gone")
-	cmd.Flags().BoolVar(&flags.stale, "stale", false, "reclaim every stale lock, and nothing else")
+	cmd.Flags().BoolVar(&flags.sweep, "stale", false, "reclaim every stale lock, and nothing else")
 	cmd.MarkFlagsMutuallyExclusive("stale", "remedy")
 	cmd.MarkFlagsMutuallyExclusive("stale", "force")
 	return cmd
 }
 
 func runFix(ctx context.Context, a *app, names []string, flags fixFlags) error {
-	if flags.stale == (len(names) > 0) {
+	if flags.sweep == (len(names) > 0) {
 		return exit.Errorf(exit.Usage, "name the findings to fix, or give --stale (with --at for the places), but not both")
 	}
 	survey, err := a.surveyFor(ctx, names)
@@ -53,7 +52,7 @@ func runFix(ctx context.Context, a *app, names []string, flags fixFlags) error {
 	}
 	report := newFixJSON(survey.Problems())
 	var findings []finding.Finding
-	if flags.stale {
+	if flags.sweep {
 		findings = slices.DeleteFunc(withVerdict(survey.Findings(), finding.Stale), func(f finding.Finding) bool {
 			remedy, ok := f.Recommended()
 			return !ok || remedy.NeedsForce
@@ -83,7 +82,7 @@ func runFix(ctx context.Context, a *app, names []string, flags fixFlags) error {
 		requests = append(requests, ops.Request{Finding: f, Remedy: finding.RemedyName(strings.ToLower(flags.remedy)), Force: flags.force})
 	}
 	err = a.apply(ctx, requests, flags.applyFlags, report)
-	if flags.stale && len(report.Errors) > 0 {
+	if flags.sweep && len(report.Errors) > 0 {
 		complain(err)
 		return a.reportProblems(report.Errors)
 	}

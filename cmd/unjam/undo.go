@@ -70,10 +70,7 @@ func (a *app) entryToUndo(ctx context.Context, args []string) (journal.Entry, er
 }
 
 func (a *app) undo(ctx context.Context, e journal.Entry, yes bool) (journal.Entry, error) {
-	if a.ops.ReadOnly() {
-		return e, ops.ErrReadOnly
-	}
-	if err := consent("Go ahead?", yes); err != nil {
+	if err := a.consentToChange(yes); err != nil {
 		return e, err
 	}
 	ctx, stop := uninterrupted(ctx)

@@ -79,7 +79,34 @@ func (b Book) Write(e Entry) error {
 	if len(content) >= entryLimit {
 		return fmt.Errorf("the journal entry would be over %d MiB", entryLimit>>20)
 	}
-	return safefile.Write(filepath.Join(b.entries(), e.ID+".json"), append(content, '\n'), safefile.PermIn(b.entries()))
+	perm, mark := safefile.PermIn(b.entries()), filepath.Join(b.marks(), e.ID)
+	if e.Unfinished() && !safefile.Exists(mark) {
+		if err := errors.Join(safefile.MkdirLike(b.marks()), safefile.Write(mark, nil, perm)); err != nil {
+			return err
+		}
+	}
+	if err := safefile.Write(filepath.Join(b.entries(), e.ID+".json"), append(content, '\n'), perm); err != nil {
+		return err
+	}
+	if !e.Unfinished() {
+		_ = os.Remove(mark) // one that stays costs the next fix one read
+	}
+	return nil
+}
+
+// marks holds an empty file for each unfinished entry, so that a fix need not read the whole journal to find them.
+func (b Book) marks() string { return filepath.Join(b.Dir, "unfinished") }
+
+// Unfinished returns the entries of fixes that are running or were killed. One that cannot be read is for List to report.
+func (b Book) Unfinished() []Entry {
+	marks, _ := os.ReadDir(b.marks())
+	var entries []Entry
+	for _, mark := range marks {
+		if e, err := b.Read(mark.Name()); err == nil && e.Unfinished() {
+			entries = append(entries, e)
+		}
+	}
+	return entries
 }
 
 // Read returns one entry.

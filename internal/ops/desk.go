@@ -78,11 +78,7 @@ func orderOf(e journal.Entry) locks.Order {
 
 // settle closes the entries of killed fixes: with the flock ours, no unfinished one can be running.
 func (d *desk) settle(ctx context.Context) error {
-	entries, _ := d.book.List() // an unreadable entry is the journal's to report; it must not block a fix
-	for _, e := range entries {
-		if !e.Unfinished() {
-			continue
-		}
+	for _, e := range d.book.Unfinished() {
 		if settled, ok := d.settled(ctx, e); ok {
 			if err := d.write(ctx, settled); err != nil {
 				return err
