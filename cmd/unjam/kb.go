@@ -82,6 +82,9 @@ func newKBSync(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "sync DIR", Short: "Pull with rebase and autostash, then push"}
 	return kbWriter(cmd, exactly(1), func(ctx context.Context, c kbCall) error {
 		done, err := a.ops.KBSync(ctx, c.base, c.locking)
+		if len(done.SetAside) > 0 {
+			c.locking.Tell("untracked copies of the remote's files, as a killed pull leaves, were in the way; they are now " + text.Some(done.SetAside, 2))
+		}
 		if err == nil {
 			say(a.prose(), "%s is in step with %s: pulled %s, pushed %d", done.Branch, done.Remote, text.Count(done.Pulled, "commit"), done.Pushed)
 		}

@@ -98,7 +98,7 @@ func (e *JammedError) Error() string { return e.Why }
 
 // checkIdle refuses to build on another operation's state.
 func (b Base) checkIdle(ctx context.Context) error {
-	for _, name := range []string{"rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "index.lock"} {
+	for _, name := range []string{"rebase-merge", "rebase-apply", "MERGE_HEAD", "MERGE_AUTOSTASH", "CHERRY_PICK_HEAD", "REVERT_HEAD", "index.lock"} {
 		if path := filepath.Join(b.tree.GitDir, name); safefile.Exists(path) {
 			return &JammedError{Path: path, Why: path + " exists, so nothing was changed"}
 		}

@@ -50,23 +50,27 @@ type copier struct {
 	owner *syscall.Stat_t
 }
 
-func (b Base) copyIn(ctx context.Context, files []File) error {
+func (b Base) copier() (copier, error) {
+	info, err := os.Stat(b.Root)
+	if err != nil {
+		return copier{}, err
+	}
 	root, err := os.OpenRoot(b.Root)
+	return copier{root, info.Sys().(*syscall.Stat_t)}, err
+}
+
+func (b Base) copyIn(ctx context.Context, files []File) error {
+	c, err := b.copier()
 	if err != nil {
 		return err
 	}
-	defer root.Close()
-	info, err := root.Stat(".")
-	if err != nil {
-		return err
-	}
+	defer c.root.Close()
 	if b.lock != nil { // so no other import is running
-		left, _ := fs.Glob(root.FS(), stagingPrefix+"*")
+		left, _ := fs.Glob(c.root.FS(), stagingPrefix+"*")
 		for _, path := range left {
-			_ = root.Remove(path)
+			_ = c.root.Remove(path)
 		}
 	}
-	c := copier{root, info.Sys().(*syscall.Stat_t)}
 	for _, file := range files {
 		if file.Change != Added && file.Change != Replaced {
 			continue

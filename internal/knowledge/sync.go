@@ -21,6 +21,8 @@ type Synced struct {
 	Remote string `json:"remote"`
 	Pulled int    `json:"pulled"`
 	Pushed int    `json:"pushed"`
+	// SetAside holds the new paths, below the root, of files that a killed pull had left in the way.
+	SetAside []string `json:"set_aside,omitempty"`
 }
 
 type upstream struct {
@@ -43,6 +45,13 @@ func (b Base) Sync(ctx context.Context) (Synced, error) {
 	}
 	for attempt := 1; ; attempt++ {
 		pulled, err := b.pull(ctx, up)
+		if _, refused := errors.AsType[*git.Error](err); refused && attempt == 1 {
+			var stuck error
+			if synced.SetAside, stuck = b.setDebrisAside(ctx, up); stuck == nil && len(synced.SetAside) > 0 {
+				continue
+			}
+			err = errors.Join(err, stuck)
+		}
 		if synced.Pulled += pulled; err != nil {
 			return synced, err
 		}

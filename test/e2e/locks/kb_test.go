@@ -116,6 +116,19 @@ func TestKBSync(t *testing.T) {
 	sh.Unjam("kb", "sync", ".").Exits(1).Says("the pull stopped", "--remedy abort")
 }
 
+func TestKBSyncGetsPastAKilledCheckoutButNotPastWork(t *testing.T) {
+	t.Parallel()
+	sh := newKB(t)
+	for _, file := range []string{"whole.md", "begun.md", "mine.md"} {
+		peerPushes(sh, file, "theirs")
+	}
+	script(sh, "echo theirs > data/whole.md; printf the > data/begun.md; echo WORK > data/mine.md; echo WORK >> data/draft.md")
+	sh.Unjam("kb", "sync", ".").Exits(1).Says("unjam-aside", "data/mine.md")
+	script(sh, "grep -q WORK data/mine.md; grep -q WORK data/draft.md; grep -qx the .cartographer/unjam-aside/*/data/begun.md; : > data/mine.md")
+	sh.Unjam("kb", "sync", ".").Exits(0).Says("pulled 3 commits")
+	script(sh, "grep -q WORK data/draft.md")
+}
+
 func TestKBSyncMakesTheRemoteBranch(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t)
