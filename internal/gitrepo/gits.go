@@ -100,6 +100,10 @@ func mayWrite(p proc.Process, verb string, rest []string, children []proc.Proces
 	switch {
 	case slices.Contains(readers, verb):
 		return false
+	case verb == "hash-object", verb == "commit-tree", verb == "mktree":
+		return false // they add objects and take no lock; unjam's own scans run them
+	case verb == "config" && slices.ContainsFunc(rest, func(arg string) bool { return strings.HasPrefix(arg, "--get") || arg == "--list" }):
+		return false
 	case verb == "stash" && len(rest) > 0:
 		return rest[0] != "list" && rest[0] != "show"
 	case slices.Contains(writers, verb):

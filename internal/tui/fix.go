@@ -121,15 +121,16 @@ func (r *repair) propose(request ops.Request, decline choice, then func()) {
 
 // changeOf returns a check that a finding is still as shown. It only spares the operator a refusal:
 // ops checks again in any case.
-func (c *console) changeOf(shown findingItem) func() string {
-	if _, scanned := c.world.byID[shown.ID]; !scanned {
+func (r *repair) changeOf(shown findingItem) func() string {
+	if _, scanned := r.world.byID[shown.ID]; !scanned {
 		return nil
 	}
 	return func() string {
-		switch now, listed := c.world.byID[shown.ID]; {
+		switch now, listed := r.world.byID[shown.ID]; {
 		case !listed:
 			return "it changed or went away while this was open, so nothing will be done"
-		case now.Verdict != shown.Verdict:
+		// A scan during an earlier step may have seen that step's own git at work.
+		case now.Verdict != shown.Verdict && len(r.done) == 0:
 			return fmt.Sprintf("it became %s while this was open, so nothing will be done; go back and look again", now.Verdict)
 		}
 		return ""

@@ -35,7 +35,7 @@ func (journalList) load(c *console, v *view) {
 func (journalList) columns() []draw.Column {
 	return []draw.Column{
 		{Title: "STATE", Width: 9}, {Title: "FIX", Width: 16, Share: 4}, {Title: "WHERE", Width: 10, Share: 2, Path: true},
-		{Title: "BY", Width: 8, Share: 1}, {Title: "AGE", Width: 4, Right: true},
+		{Title: "BY", Width: 8, Share: 1}, {Title: "AGE", Width: 5, Right: true},
 	}
 }
 

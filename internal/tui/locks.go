@@ -86,7 +86,7 @@ func (l *lockList) columns() []draw.Column {
 	}
 	return []draw.Column{
 		{Title: "VERDICT", Width: 9}, second, {Title: "WHAT", Width: 14, Share: 3}, {Title: "HOLDER", Width: 10, Share: 1},
-		{Title: "AGE", Width: 4, Right: true}, {Title: "KEY", Width: 11, From: 100},
+		{Title: "AGE", Width: 5, Right: true}, {Title: "KEY", Width: 11, From: 100},
 	}
 }
 

@@ -33,7 +33,7 @@ func (l *runList) load(c *console, v *view) {
 func (*runList) columns() []draw.Column {
 	return []draw.Column{
 		{Title: "READING", Width: 11}, {Title: "NAMESPACE", Width: 9, Share: 1}, {Title: "PROGRESS", Width: 22, Share: 4},
-		{Title: "BY", Width: 8, From: 70}, {Title: "AGE", Width: 4, Right: true}, {Title: "KEY", Width: 10, From: 100},
+		{Title: "BY", Width: 8, From: 70}, {Title: "AGE", Width: 5, Right: true}, {Title: "KEY", Width: 10, From: 100},
 	}
 }
 
