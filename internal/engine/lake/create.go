@@ -83,7 +83,7 @@ func (t NewTable) writeFirstMetadata() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	v := &version{meta: meta, files: disk{mode: 0o644}}
+	v := &version{meta: meta, files: stores{disk: disk{mode: 0o644}}}
 	return v.writeMetadata(&draft{files: v.files}, builder, ulid.Make().String())
 }
 

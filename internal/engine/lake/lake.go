@@ -11,6 +11,7 @@ import (
 
 	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
+	"github.com/oklog/ulid/v2"
 
 	"github.com/unjam-dev/unjam/internal/engine/backend"
 	"github.com/unjam-dev/unjam/internal/ledger"
@@ -32,12 +33,13 @@ type Catalog interface {
 // Lake is the Iceberg backend.
 type Lake struct {
 	catalog Catalog
+	buckets *buckets
 }
 
 var _ backend.Lake = (*Lake)(nil)
 
 // New serves the tables of a catalog, which it closes when it is closed.
-func New(catalog Catalog) *Lake { return &Lake{catalog: catalog} }
+func New(catalog Catalog) *Lake { return &Lake{catalog: catalog, buckets: &buckets{}} }
 
 // Graphs implements backend.Lake.
 func (l *Lake) Graphs(ctx context.Context) ([]string, error) { return l.catalog.Namespaces(ctx) }
@@ -68,19 +70,66 @@ func (l *Lake) load(ctx context.Context, graph, key string) (*version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return loadVersion(ctx, graph, key, location)
+	return l.loadAt(ctx, graph, key, location)
 }
 
-func loadVersion(ctx context.Context, graph, key, location string) (*version, error) {
-	files, err := storageFor(location)
+// loadAt reads one metadata file. The version's files can be read and written until ctx ends.
+func (l *Lake) loadAt(ctx context.Context, graph, key, location string) (*version, error) {
+	files, err := l.storageFor(ctx, location)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("read the table's metadata: %w", err)
 	}
 	loaded, err := table.NewFromLocation(ctx, table.Identifier{graph, key}, location, constantIO(files), nil)
 	if err != nil {
 		return nil, fmt.Errorf("read the table's metadata: %w", err)
 	}
 	return &version{graph: graph, key: key, location: location, meta: loaded.Metadata(), files: files}, nil
+}
+
+// tableName names a table in the whole catalog.
+type tableName struct{ graph, key string }
+
+// allTables lists the tables of every namespace, nested ones and those that the root does not serve too.
+func (l *Lake) allTables(ctx context.Context) ([]tableName, error) {
+	graphs, err := l.catalog.Namespaces(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names []tableName
+	for _, graph := range graphs {
+		keys, err := l.catalog.Tables(ctx, graph)
+		if err != nil && !errors.Is(err, backend.ErrNoGraph) {
+			return nil, err
+		}
+		for _, key := range keys {
+			names = append(names, tableName{graph, key})
+		}
+	}
+	return names, nil
+}
+
+// commitEdit commits a change of one table's metadata that adds no snapshot: it may set and remove
+// properties, and remove snapshots, refs and statistics. It fails as Commit does.
+func (l *Lake) commitEdit(ctx context.Context, v *version, edit func(*table.MetadataBuilder) error) error {
+	builder, err := table.MetadataBuilderFromBase(v.meta, v.location)
+	if err == nil {
+		err = edit(builder)
+	}
+	head, files := ledger.Head{Key: v.key, TableUUID: v.meta.TableUUID().String(), From: v.location}, &draft{files: v.files}
+	if err == nil {
+		head.To, err = v.writeMetadata(files, builder, ulid.Make().String())
+	}
+	if err == nil {
+		err = files.sync()
+	}
+	if err != nil {
+		files.discard()
+		return fmt.Errorf("%w: %w", backend.ErrRefused, err)
+	}
+	if err = l.Commit(ctx, v.graph, []ledger.Head{head}); isMoved(err) || errors.Is(err, backend.ErrRefused) {
+		files.discard()
+	}
+	return err
 }
 
 // through returns the library's view of the table, with all its I/O going through files.

@@ -30,7 +30,7 @@ func (l *Lake) Probe(ctx context.Context, graph, nonce string, head ledger.Head)
 	case location == head.From:
 		return ledger.HeadUnchanged, "the table has not moved, so the commit could still land", nil
 	}
-	v, err := loadVersion(ctx, graph, head.Key, location)
+	v, err := l.loadAt(ctx, graph, head.Key, location)
 	if err != nil {
 		return ledger.Unproven, "", err
 	}
@@ -85,32 +85,14 @@ func (v *version) carries(nonce string) bool {
 // any new metadata file fences it, and other writers' commits still apply.
 func (l *Lake) Fence(ctx context.Context, graph string, head ledger.Head) (err error) {
 	defer contain(&err)
-	v, err := loadVersion(ctx, graph, head.Key, head.From)
+	v, err := l.loadAt(ctx, graph, head.Key, head.From)
 	if err != nil {
 		return err
 	}
-	builder, err := table.MetadataBuilderFromBase(v.meta, v.location)
-	if err != nil {
-		return err
-	}
-	id := ulid.Make().String()
-	if err := builder.SetProperties(iceberg.Properties{fenceProperty: id}); err != nil {
-		return err
-	}
-	files := &draft{files: v.files}
-	if head.To, err = v.writeMetadata(files, builder, id); err == nil {
-		err = files.sync()
-	}
-	if err != nil {
-		files.discard()
-		return err
-	}
-	err = l.catalog.Swap(ctx, graph, []ledger.Head{head})
-	moved := isMoved(err)
-	if moved || errors.Is(err, backend.ErrRefused) {
-		files.discard()
-	}
-	if moved {
+	err = l.commitEdit(ctx, v, func(builder *table.MetadataBuilder) error {
+		return builder.SetProperties(iceberg.Properties{fenceProperty: ulid.Make().String()})
+	})
+	if isMoved(err) {
 		return nil
 	}
 	return err
@@ -159,12 +141,12 @@ func (l *Lake) Sweep(ctx context.Context, graph, nonce string, published []ledge
 	var failures []error
 	for _, v := range tables {
 		for _, dir := range []string{v.dataDir(), v.metadataDir()} {
-			failures = append(failures, v.files.Walk(ctx, dir, func(location string) error {
-				name := path.Base(location)
+			failures = append(failures, v.files.Walk(ctx, dir, func(file storedFile) error {
+				name := path.Base(file.location)
 				if keep[name] || !strings.Contains(name, nonce) && !strings.Contains(name, metadataTag(nonce)) {
 					return nil
 				}
-				return v.files.Remove(location)
+				return v.files.Remove(file.location)
 			}))
 		}
 	}

@@ -127,12 +127,12 @@ func TestTheCatalog(t *testing.T) {
 	b.Fragmented("b", 0)
 	b.Fragmented("B", 0)
 	_, err := b.DB.ExecContext(t.Context(), `INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, iceberg_type, metadata_location) VALUES
-		('lake', 'g', 'view', 'VIEW', 'x'), ('other', 'g', 'theirs', 'TABLE', 'x'), ('lake', 'far', 't', 'TABLE', 's3://bucket/t.metadata.json')`)
+		('lake', 'g', 'view', 'VIEW', 'x'), ('other', 'g', 'theirs', 'TABLE', 'x'), ('lake', 'far', 't', 'TABLE', 'gs://bucket/t.metadata.json')`)
 	testkit.Check(t, err)
 	if keys, err := b.lake.Tables(t.Context(), warehouse.Graph); fmt.Sprint(keys, err) != "[B b] <nil>" {
 		t.Errorf("got %v, %v", keys, err)
 	}
-	if _, err := b.lake.Plan(t.Context(), "far", "t", ledger.Options{}); err == nil || !strings.Contains(err.Error(), "local disk") {
+	if _, err := b.lake.Plan(t.Context(), "far", "t", ledger.Options{}); err == nil || !strings.Contains(err.Error(), "nor on S3") {
 		t.Errorf("a table on S3 gave %v", err)
 	}
 	for name, want := range map[string]string{"": "holds the catalogs lake, other", "lkae": "only lake, other"} {

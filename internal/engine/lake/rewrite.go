@@ -20,6 +20,7 @@ const (
 )
 
 func (p *plan) Rewrite(ctx context.Context, job backend.Job) (_ backend.Staged, err error) {
+	p.survey.files = p.survey.files.Within(ctx) // Planning's context may have ended.
 	st := &staged{
 		lake: p.lake, job: job, latest: p.survey,
 		graph: p.survey.graph, key: p.survey.key, tableUUID: p.survey.meta.TableUUID(),

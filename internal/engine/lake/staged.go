@@ -143,7 +143,7 @@ func (st *staged) Prepare(ctx context.Context) (_ backend.Prepared, err error) {
 }
 
 func (st *staged) surveyAt(ctx context.Context, location string) (*survey, error) {
-	v, err := loadVersion(ctx, st.graph, st.key, location)
+	v, err := st.lake.loadAt(ctx, st.graph, st.key, location)
 	if err != nil {
 		return nil, err
 	}

@@ -3,155 +3,105 @@ package lake
 import (
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
+	"time"
 
 	icebergio "github.com/apache/iceberg-go/io"
 )
 
-// storage holds a table's files, which are named by their full locations.
-type storage interface {
+// store is one kind of place for files, which are named by their full locations.
+// A missing file gives fs.ErrNotExist, except to Remove, for which that is success.
+type store interface {
 	icebergio.ReadFileIO
-	// Create makes a file that must not exist. It is durable once closed and its directory is synced.
+	// Create makes a file under a name that was never used. It is durable once closed and its directory is synced.
 	Create(location string) (icebergio.FileWriter, error)
 	SyncDir(location string) error
+	Stat(location string) (storedFile, error)
 	// Walk visits every file below a directory, which need not exist.
-	Walk(ctx context.Context, location string, visit func(location string) error) error
+	Walk(ctx context.Context, location string, visit func(storedFile) error) error
 }
 
-// storageFor returns the storage that holds a table's metadata file.
-func storageFor(metadataLocation string) (storage, error) {
+// storage holds a table's files, each on disk or on S3 as its location says.
+type storage interface {
+	store
+	// RemoveAll is Remove in as few requests as the store allows.
+	RemoveAll(ctx context.Context, locations []string) error
+	// Within returns the same storage, with reads and writes that end when ctx does. Remove works even after that.
+	Within(ctx context.Context) storage
+}
+
+// storedFile is what a listing says of a file.
+type storedFile struct {
+	// location is a bare path, or s3://bucket/key, however the table spells it.
+	location string
+	size     int64
+	// modified is on this host's clock, even if the store's differs.
+	modified time.Time
+	// link marks a symlink, or anything else that is no regular file.
+	link bool
+}
+
+// storageFor returns the storage of the table that has this metadata file.
+func (l *Lake) storageFor(ctx context.Context, metadataLocation string) (storage, error) {
+	files := stores{disk: disk{mode: 0o644}, s3: objects{ctx: ctx, buckets: l.buckets}}
+	if onS3(metadataLocation) {
+		return files, nil
+	}
 	path, err := localPath(metadataLocation)
 	if err != nil {
 		return nil, err
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, fmt.Errorf("read the table's metadata: %w", err)
-	}
-	return disk{mode: info.Mode().Perm()}, nil
-}
-
-// disk takes paths literally, as other Iceberg writers do. The library's own
-// decodes percent signs, and so misses files in partitions such as "a%3Ab".
-type disk struct {
-	// mode is the table's own, so that whoever could read it before still can, whatever our umask.
-	mode fs.FileMode
-}
-
-func localPath(location string) (string, error) {
-	path := location
-	if rest, ok := strings.CutPrefix(location, "file:"); ok {
-		path = strings.TrimPrefix(strings.TrimPrefix(rest, "//localhost"), "//")
-	}
-	if !filepath.IsAbs(path) {
-		return "", fmt.Errorf("%s is not an absolute path on a local disk, the only storage that this release can maintain", location)
-	}
-	return path, nil
-}
-
-func (disk) Open(location string) (icebergio.File, error) {
-	path, err := localPath(location)
-	if err != nil {
 		return nil, err
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return file, nil
+	files.disk.mode = info.Mode().Perm()
+	return files, nil
 }
 
-func (disk) ReadFile(location string) ([]byte, error) {
-	path, err := localPath(location)
-	if err != nil {
-		return nil, err
-	}
-	return os.ReadFile(path)
+type stores struct {
+	disk disk
+	s3   objects
 }
 
-func (disk) Remove(location string) error {
-	path, err := localPath(location)
-	if err != nil {
-		return err
+func (s stores) of(location string) store {
+	if onS3(location) {
+		return s.s3
 	}
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return s.disk
 }
 
-func (d disk) Create(location string) (icebergio.FileWriter, error) {
-	path, err := localPath(location)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := makeDirLikeParent(filepath.Dir(path)); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, d.mode)
-	if err != nil {
-		return nil, err
-	}
-	_ = file.Chmod(d.mode) // Some network file systems have no modes to set.
-	return syncedFile{file}, nil
+func (s stores) Open(location string) (icebergio.File, error) { return s.of(location).Open(location) }
+func (s stores) ReadFile(location string) ([]byte, error)     { return s.of(location).ReadFile(location) }
+func (s stores) Remove(location string) error                 { return s.of(location).Remove(location) }
+func (s stores) SyncDir(location string) error                { return s.of(location).SyncDir(location) }
+func (s stores) Stat(location string) (storedFile, error)     { return s.of(location).Stat(location) }
+
+func (s stores) Create(location string) (icebergio.FileWriter, error) {
+	return s.of(location).Create(location)
 }
 
-// makeDirLikeParent ensures that dir exists, and returns its mode.
-func makeDirLikeParent(dir string) (fs.FileMode, error) {
-	info, err := os.Stat(dir)
-	if err == nil {
-		return info.Mode(), nil
-	}
-	if !errors.Is(err, fs.ErrNotExist) {
-		return 0, err
-	}
-	mode, err := makeDirLikeParent(filepath.Dir(dir))
-	if err != nil {
-		return 0, err
-	}
-	if err := os.Mkdir(dir, mode.Perm()); err != nil && !errors.Is(err, fs.ErrExist) {
-		return 0, err
-	}
-	_ = os.Chmod(dir, mode&(fs.ModePerm|fs.ModeSetgid))
-	return mode, disk{}.SyncDir(filepath.Dir(dir))
+func (s stores) Walk(ctx context.Context, location string, visit func(storedFile) error) error {
+	return s.of(location).Walk(ctx, location, visit)
 }
 
-func (disk) SyncDir(location string) error {
-	path, err := localPath(location)
-	if err != nil {
-		return err
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return syncedFile{dir}.Close()
-}
-
-func (disk) Walk(ctx context.Context, location string, visit func(string) error) error {
-	root, err := localPath(location)
-	if err != nil {
-		return err
-	}
-	// The trailing slash follows a table directory that is itself a symlink.
-	root += "/"
-	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+func (s stores) RemoveAll(ctx context.Context, locations []string) error {
+	var remote []string
+	var failures []error
+	for _, location := range locations {
 		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return nil
-		case err != nil:
-			return err
-		case entry.IsDir():
-			return ctx.Err()
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case onS3(location):
+			remote = append(remote, location)
+		default:
+			failures = append(failures, s.disk.Remove(location))
 		}
-		return visit(path)
-	})
+	}
+	return errors.Join(append(failures, s.s3.removeAll(ctx, remote))...)
 }
 
-type syncedFile struct{ *os.File }
-
-func (f syncedFile) Close() error { return errors.Join(f.Sync(), f.File.Close()) }
+func (s stores) Within(ctx context.Context) storage {
+	s.s3.ctx = ctx
+	return s
+}

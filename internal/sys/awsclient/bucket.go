@@ -49,13 +49,27 @@ func OpenBucket(ctx context.Context, u *url.URL) (*Bucket, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newBucket(settings, u), nil
+}
+
+// OpenSturdy is OpenBucket for long work with many requests at once: it rides out throttling and
+// passing failures, and gives up on an answer that does not begin within the URL's timeout.
+func OpenSturdy(ctx context.Context, u *url.URL) (*Bucket, error) {
+	settings, err := load(ctx, u)
+	if err != nil {
+		return nil, err
+	}
+	return newBucket(sturdy(settings, u), u), nil
+}
+
+func newBucket(settings aws.Config, u *url.URL) *Bucket {
 	b := &Bucket{Name: u.Host, Prefix: strings.Trim(u.Path, "/")}
 	b.Client = s3.NewFromConfig(settings, func(o *s3.Options) {
 		o.BaseEndpoint = endpointOf(u, o.BaseEndpoint)
 		b.Compatible = o.BaseEndpoint != nil
 		o.UsePathStyle, _ = strconv.ParseBool(cmp.Or(u.Query().Get("path_style"), os.Getenv("AWS_S3_FORCE_PATH_STYLE"), strconv.FormatBool(b.Compatible)))
 	})
-	return b, nil
+	return b
 }
 
 // URL names a key.

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -16,13 +17,17 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
+
+const idleConnections = 128
 
 var parameters = []string{"profile", "region", "endpoint", "path_style", "timeout", "dynamodb_table"}
 
@@ -76,6 +81,30 @@ func load(ctx context.Context, u *url.URL) (aws.Config, error) {
 
 func quickRetries() aws.Retryer {
 	return retry.AddWithMaxBackoffDelay(retry.NewStandard(), 200*time.Millisecond)
+}
+
+func sturdy(settings aws.Config, u *url.URL) aws.Config {
+	timeout, _ := time.ParseDuration(cmp.Or(u.Query().Get("timeout"), "30s")) // load has checked it.
+	client, custom := settings.HTTPClient.(*awshttp.BuildableClient)          // It may have a CA bundle.
+	if !custom {
+		client = awshttp.NewBuildableClient()
+	}
+	settings.HTTPClient = client.WithTransportOptions(func(t *http.Transport) {
+		t.ResponseHeaderTimeout, t.MaxIdleConns, t.MaxIdleConnsPerHost = timeout, idleConnections, idleConnections
+	})
+	settings.Retryer = func() aws.Retryer {
+		return retry.NewStandard(func(o *retry.StandardOptions) {
+			// With a quota, a burst of throttling would use up the retries of every request after it.
+			o.MaxAttempts, o.Backoff, o.RateLimiter = sturdyAttempts, retry.BackoffDelayerFunc(backoff), ratelimit.None
+		})
+	}
+	return settings
+}
+
+// backoff waits about 50 ms after the first try, and twice as long after each that follows.
+func backoff(attempt int, _ error) (time.Duration, error) {
+	most := 33 * time.Millisecond << attempt
+	return most/2 + rand.N(most/2), nil
 }
 
 func endpointOf(u *url.URL, configured *string) *string {
