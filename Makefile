@@ -5,7 +5,7 @@ REAL = UNJAM_TEST_REAL=1 UNJAM_TEST_TOOLS=$(TOOLS)
 export CGO_ENABLED = 0
 export AWS_EC2_METADATA_DISABLED = true
 
-.PHONY: build demo test test-real soak tools vet lint
+.PHONY: build demo test test-real soak bench tools vet lint
 
 build:
 	$(GO) build -o bin/ ./cmd/...
@@ -22,6 +22,10 @@ test-real: tools
 
 soak: tools
 	$(REAL) UNJAM_TEST_SOAK=1 $(GO) test -count=1 -timeout 3h -run Soak ./...
+
+# ONLY is a pattern for the workloads' names, as in: make bench ONLY=Console
+bench: tools
+	$(REAL) $(GO) test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 1h ./bench
 
 tools:
 	scripts/tools $(TOOLS)

@@ -3,7 +3,7 @@ PREFIX ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 SHARE = bin/share
 COMPLETIONS = bash-completion/completions/unjam zsh/site-functions/_unjam fish/vendor_completions.d/unjam.fish
 
-.PHONY: manuals install uninstall dist docs pictures bench-console
+.PHONY: manuals install uninstall dist docs pictures
 
 manuals: build
 	rm -rf $(SHARE)
@@ -34,8 +34,3 @@ docs:
 
 pictures:
 	UNJAM_TEST_PICTURES=$(CURDIR)/docs/pictures $(GO) test -count=1 -run TestPicturesForTheReadme ./test/console
-
-bench-console:
-	$(GO) test -run '^$$' -bench . ./internal/tui
-	$(GO) test -run '^$$' -bench 'Start|Idle' -benchtime 15x ./test/console
-	$(GO) test -run '^$$' -bench Cursor -benchtime 200x ./test/console

@@ -45,6 +45,7 @@ type Terminal struct {
 	mu       sync.Mutex
 	emulator *vt.Emulator
 	received bytes.Buffer
+	drawn    time.Time
 }
 
 // Start runs cmd on a new terminal. When the test ends it hangs up, and kills the program if that is not enough.
@@ -93,6 +94,7 @@ type screenWriter struct{ *Terminal }
 func (w screenWriter) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.drawn = time.Now()
 	w.received.Write(p)
 	return w.emulator.Write(p)
 }
@@ -114,6 +116,12 @@ func (term *Terminal) Screen() (screen string) {
 func (term *Terminal) Received() (all string) {
 	term.Look(func(*vt.Emulator) { all = term.received.String() })
 	return all
+}
+
+// Drawn returns when the program last wrote anything.
+func (term *Terminal) Drawn() (at time.Time) {
+	term.Look(func(*vt.Emulator) { at = term.drawn })
+	return at
 }
 
 // Press sends keys, each a character or a name such as "enter".
