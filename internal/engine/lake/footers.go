@@ -16,22 +16,15 @@ import (
 // footers tells what a table's files really store, where the manifests do not.
 type footers struct {
 	files storage
-	// mapped gives the field ids of files that have only column names.
-	mapped map[string]int
+	// mapping gives the field ids of files that have only column names.
+	mapping iceberg.NameMapping
+	hazards hazards
 	// deletes remembers the delete files, each of which applies to many data files.
 	deletes map[string]map[int]arrow.DataType
 }
 
 func (v *version) footers() *footers {
-	f := &footers{files: v.files, mapped: map[string]int{}, deletes: map[string]map[int]arrow.DataType{}}
-	for _, field := range v.meta.NameMapping() {
-		for _, name := range field.Names {
-			if field.FieldID != nil {
-				f.mapped[name] = *field.FieldID
-			}
-		}
-	}
-	return f
+	return &footers{files: v.files, mapping: v.meta.NameMapping(), hazards: v.hazards(), deletes: map[string]map[int]arrow.DataType{}}
 }
 
 // columns returns the stored type of each primitive column, by field id.
@@ -47,14 +40,12 @@ func (f *footers) columns(dataFile iceberg.DataFile) (map[int]arrow.DataType, er
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", dataFile.FilePath(), err)
 	}
-	types := map[int]arrow.DataType{}
-	for i, field := range fields.ColIndexToField {
-		column := footer.Schema.Column(i)
-		id := int(column.SchemaNode().FieldID())
-		if id <= 0 {
-			id = f.mapped[column.Path()]
+	nodes, types := map[int]parquetschema.Node{}, map[int]arrow.DataType{}
+	indexNodes(footer.Schema.Root(), f.mapping, nodes)
+	for id, node := range nodes {
+		if node.Type() == parquetschema.Primitive {
+			types[id] = fields.ColIndexToField[footer.Schema.ColumnIndexByNode(node)].Field.Type
 		}
-		types[id] = field.Field.Type
 	}
 	if dataFile.ContentType() != iceberg.EntryContentData {
 		f.deletes[dataFile.FilePath()] = types

@@ -86,7 +86,7 @@ func (s *survey) writeManifest(into *draft, location string, spec *layout, conte
 	snapshotID int64, entries []pendingEntry,
 ) (iceberg.ManifestFile, error) {
 	var encoded bytes.Buffer
-	writer, err := iceberg.NewManifestWriter(s.meta.Version(), &encoded, spec.spec, spec.schema, snapshotID, iceberg.WithManifestWriterContent(content))
+	writer, err := spec.manifestWriter(s.meta.Version(), &encoded, snapshotID, content)
 	if err != nil {
 		return nil, err
 	}
@@ -106,11 +106,15 @@ func (s *survey) writeManifest(into *draft, location string, spec *layout, conte
 	if err := writer.Close(); err != nil {
 		return nil, err
 	}
-	file, err := writer.ToManifestFile(location, int64(encoded.Len()))
+	mended, err := spec.mendHeader(encoded.Bytes())
 	if err != nil {
 		return nil, err
 	}
-	return withEmptyBounds(file), into.write(location, encoded.Bytes())
+	file, err := writer.ToManifestFile(location, int64(len(mended)))
+	if err != nil {
+		return nil, err
+	}
+	return withEmptyBounds(file), into.write(location, mended)
 }
 
 // withEmptyBounds mends the bound of an empty-string partition, which the library

@@ -20,10 +20,12 @@ type meteredIO struct {
 
 func newMeteredIO(ctx context.Context, files storage, meter backend.Meter, sources []*source) meteredIO {
 	sizes := make(map[string]int64, len(sources))
+	ahead := newReadAhead(files)
 	for _, src := range sources {
 		sizes[src.File.FilePath()] = src.File.FileSizeBytes()
+		ahead.expect(src.File.FilePath(), src.File.FileSizeBytes())
 	}
-	return meteredIO{IO: files, ctx: ctx, meter: meter, sizes: sizes}
+	return meteredIO{IO: ahead, ctx: ctx, meter: meter, sizes: sizes}
 }
 
 func (m meteredIO) Open(location string) (icebergio.File, error) {

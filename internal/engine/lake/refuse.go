@@ -92,6 +92,9 @@ func (f *footers) fileRefusal(src *source, own partition) (string, error) {
 			return "partition column " + field.Name + " is not stored in the file", nil
 		}
 	}
+	if why, err := f.unreadable(src.File); why != "" || err != nil {
+		return why, err
+	}
 	return f.equalityRefusal(src)
 }
 

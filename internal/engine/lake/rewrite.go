@@ -92,7 +92,7 @@ func (v *version) scan(ctx context.Context, files icebergio.IO, tasks []table.Fi
 	if lineage {
 		options = append(options, table.WithRowLineage())
 	}
-	_, batches, err := v.through(files).Scan(options...).ReadTasks(ctx, tasks)
+	_, batches, err := v.forReading().through(plainIO{files}).Scan(options...).ReadTasks(ctx, tasks)
 	if err != nil {
 		return nil, fmt.Errorf("read data files: %w", err)
 	}

@@ -3,7 +3,6 @@ package lake
 import (
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -96,6 +95,10 @@ func (v *version) writeMetadata(into *draft, builder *table.MetadataBuilder, non
 	if err != nil {
 		return "", err
 	}
+	plain, err := v.encodeNext(meta)
+	if err != nil {
+		return "", err
+	}
 	var encoded bytes.Buffer
 	var compressor io.WriteCloser
 	var suffix string
@@ -111,17 +114,16 @@ func (v *version) writeMetadata(into *draft, builder *table.MetadataBuilder, non
 	default:
 		return "", fmt.Errorf("the table's metadata codec, %s, cannot be written", codec)
 	}
-	if compressor == nil {
-		err = json.NewEncoder(&encoded).Encode(meta)
-	} else {
-		err = errors.Join(json.NewEncoder(compressor).Encode(meta), compressor.Close())
-	}
-	if err != nil {
-		return "", err
+	if compressor != nil {
+		_, err = compressor.Write(plain)
+		if err := errors.Join(err, compressor.Close()); err != nil {
+			return "", err
+		}
+		plain = encoded.Bytes()
 	}
 	location := fmt.Sprintf("%s/%05d-%s%012x%s.metadata.json",
 		v.metadataDir(), metadataNumber(v.location)+1, metadataTag(nonce), rand.Uint64N(1<<48), suffix)
-	return location, into.write(location, encoded.Bytes())
+	return location, into.write(location, plain)
 }
 
 // metadataNumber reads the number from "00007-uuid.metadata.json" or "v7.metadata.json", or gives -1.

@@ -1,7 +1,6 @@
 package lake
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -85,6 +84,13 @@ func (s *survey) readManifests(ctx context.Context, earlier *survey) error {
 			}
 		}
 	}
+	files, reader := newReadAhead(s.files), manifestReader{}
+	defer reader.close()
+	for _, m := range s.manifests {
+		if known[m.file.FilePath()] == nil {
+			files.expect(m.file.FilePath(), m.file.Length())
+		}
+	}
 	byPath := map[string]*source{}
 	for i := range s.manifests {
 		if err := ctx.Err(); err != nil {
@@ -93,7 +99,7 @@ func (s *survey) readManifests(ctx context.Context, earlier *survey) error {
 		m := &s.manifests[i]
 		if m.live = known[m.file.FilePath()]; m.live == nil {
 			var err error
-			if m.live, err = readManifest(s.files, m.file); err != nil {
+			if m.live, err = reader.read(files, m.file); err != nil {
 				return err
 			}
 		}
@@ -114,23 +120,6 @@ func (s *survey) readManifests(ctx context.Context, earlier *survey) error {
 		return nil
 	}
 	return s.matchDeletes(ctx, byPath)
-}
-
-func readManifest(files storage, file iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
-	data, err := files.ReadFile(file.FilePath())
-	if err != nil {
-		return nil, fmt.Errorf("read a manifest: %w", err)
-	}
-	live, err := iceberg.ReadManifest(file, bytes.NewReader(data), true)
-	if err != nil {
-		return nil, fmt.Errorf("read manifest %s: %w", file.FilePath(), err)
-	}
-	// A manifest cut short at a block boundary still parses, and rewriting it would drop files.
-	added, existing := file.AddedDataFiles(), file.ExistingDataFiles()
-	if added >= 0 && existing >= 0 && len(live) < int(added+existing) {
-		return nil, fmt.Errorf("manifest %s holds %d live files, but its list says %d", file.FilePath(), len(live), added+existing)
-	}
-	return live, nil
 }
 
 // newSource makes a task for the whole file. The library's planner cuts large

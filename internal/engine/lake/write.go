@@ -24,7 +24,7 @@ type dataSpec struct {
 // writeData writes rows that all belong to one partition. The library sees an
 // unpartitioned table, and the files then take the partition that we know them to have.
 func (v *version) writeData(ctx context.Context, into *draft, spec dataSpec, batches batchStream) ([]iceberg.DataFile, error) {
-	schema := v.meta.CurrentSchema()
+	schema := withoutDefaults(v.meta.CurrentSchema())
 	order := v.usableSortOrder()
 	standIn, err := v.unpartitionedStandIn(order, spec.rows)
 	if err != nil {
@@ -78,7 +78,7 @@ func (v *version) unpartitionedStandIn(order table.SortOrder, rows int64) (table
 	}
 	for _, update := range []table.Update{
 		table.NewAssignUUIDUpdate(v.meta.TableUUID()),
-		table.NewAddSchemaUpdate(v.meta.CurrentSchema()), table.NewSetCurrentSchemaUpdate(-1),
+		table.NewAddSchemaUpdate(withoutDefaults(v.meta.CurrentSchema())), table.NewSetCurrentSchemaUpdate(-1),
 		table.NewAddPartitionSpecUpdate(iceberg.UnpartitionedSpec, true), table.NewSetDefaultSpecUpdate(-1),
 		table.NewAddSortOrderUpdate(&order), table.NewSetDefaultSortOrderUpdate(-1),
 		table.NewSetLocationUpdate("/stand-in"), table.NewSetPropertiesUpdate(properties),

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.exceptions import CommitFailedException
 from pyiceberg.expressions import EqualTo, IsNull
-from pyiceberg.types import LongType, StringType
+from pyiceberg.types import DateType, LongType, StringType
 
 verb, root, *arguments = sys.argv[1:]
 catalog = SqlCatalog("lake", uri=f"sqlite:///{root}/catalog.db", warehouse=f"file://{root}")
@@ -48,6 +48,7 @@ def variety():
     partitioned("moments", moments, pa.timestamp("us"))
     partitioned("dates", [noon.date(), dt.date(1900, 1, 1)])
     partitioned("money", [decimal.Decimal("-0.05"), decimal.Decimal("12.30")], pa.decimal128(9, 2))
+    partitioned("whole money", [decimal.Decimal(-5), decimal.Decimal(12)], pa.decimal128(10, 0))
     for name, values, kind in [
         ("plain words", words, None),
         ("floats", [float("nan"), float("inf"), -0.0, 1.5, None], None),
@@ -63,6 +64,17 @@ def variety():
     with table.update_schema() as schema:
         schema.update_column("v", LongType())
     fill(table, [2, 2**40], first=1000)
+
+    table = create("odd partition name", rows(0, ["a"]).schema)
+    with table.update_spec() as spec:
+        spec.add_field("v", "identity", "1st v-é")
+    fill(table, ["a", "b"])
+
+    table = create("defaults", rows(0, ["a"]).schema)
+    fill(table, ["a"])
+    with table.update_schema() as schema:
+        schema.add_column("since", DateType(), default_value=noon.date())
+        schema.add_column("count", LongType(), default_value=7)
 
     table = partitioned("unpartitioned later", ["a", "b"])
     with table.update_spec() as spec:
@@ -91,6 +103,12 @@ def variety():
     for i, unit in enumerate(["ms", "us"]):
         pq.write_table(rows(i * 10, [noon, None], pa.timestamp(unit)), f"{root}/narrow-{i}.parquet")
         table.add_files([f"file://{root}/narrow-{i}.parquet"])
+
+    pairs = rows(0, [[0.5, 1.5], [2.5, None]], pa.list_(pa.float32(), 2))
+    table = create("imported embeddings", rows(0, [[0.5]], pa.list_(pa.float32())).schema)
+    for i in range(2):
+        pq.write_table(pairs, f"{root}/embeddings-{i}.parquet")
+        table.add_files([f"file://{root}/embeddings-{i}.parquet"])
 
 
 def many(tables, files):
