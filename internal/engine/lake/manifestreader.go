@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/apache/iceberg-go"
+	icebergio "github.com/apache/iceberg-go/io"
 )
 
 // keptDecoders bounds a manifestReader. A writer gives its manifests only a few different headers.
@@ -67,6 +68,9 @@ func (r manifestReader) read(files storage, file iceberg.ManifestFile) ([]iceber
 func (r manifestReader) decode(file iceberg.ManifestFile, content []byte) (live []iceberg.ManifestEntry, err error) {
 	// A decoder counts row ids from where its first manifest's began, so it cannot serve a second.
 	if file.FirstRowID() != nil {
+		if content, err = legible(content); err != nil {
+			return nil, err
+		}
 		return iceberg.ReadManifest(file, bytes.NewReader(content), true)
 	}
 	parts := cutAvro(content)
@@ -76,6 +80,9 @@ func (r manifestReader) decode(file iceberg.ManifestFile, content []byte) (live 
 		decoder.ManifestFile = file
 		decoder.unread.Reset(bytes.ReplaceAll(parts.blocks, parts.marker, decoder.marker))
 	} else {
+		if content, err = legible(content); err != nil {
+			return nil, err
+		}
 		decoder = &manifestDecoder{ManifestFile: file, marker: parts.marker}
 		decoder.unread.Reset(content)
 		if decoder.entries, err = iceberg.NewManifestReader(decoder, &decoder.unread); err != nil {
@@ -97,4 +104,15 @@ func (r manifestReader) decode(file iceberg.ManifestFile, content []byte) (live 
 			live = append(live, entry)
 		}
 	}
+}
+
+// manifestIO is storage for those of the library's calls that read only manifests and their lists.
+type manifestIO struct{ icebergio.ReadFileIO }
+
+func (m manifestIO) Open(location string) (icebergio.File, error) {
+	content, err := m.ReadFile(location)
+	if err == nil {
+		content, err = legible(content)
+	}
+	return fetchedFile{bytes.NewReader(content)}, err
 }

@@ -215,11 +215,11 @@ func (st *staged) change(ctx context.Context, head *survey) (change, error) {
 	}
 
 	// A delete file goes only when no file that stays needs it.
-	positional, err := table.CollectDeadPositionDeletes(ctx, head.files, head.snapshot, paths)
+	positional, err := table.CollectDeadPositionDeletes(ctx, manifestIO{head.files}, head.snapshot, paths)
 	if err != nil {
 		return edit, err
 	}
-	equality, err := compaction.CollectDeadEqualityDeletesWithSpecs(ctx, head.files, head.meta, head.snapshot, paths)
+	equality, err := compaction.CollectDeadEqualityDeletesWithSpecs(ctx, manifestIO{head.files}, head.meta, head.snapshot, paths)
 	if err != nil {
 		return edit, err
 	}

@@ -135,7 +135,7 @@ func newSource(entry iceberg.ManifestEntry) *source {
 }
 
 func (s *survey) matchDeletes(ctx context.Context, byPath map[string]*source) error {
-	tasks, err := s.through(s.files).Scan().PlanFiles(ctx)
+	tasks, err := s.through(manifestIO{s.files}).Scan().PlanFiles(ctx)
 	if err != nil {
 		return fmt.Errorf("match delete files to data files: %w", err)
 	}
