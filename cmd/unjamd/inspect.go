@@ -10,7 +10,6 @@ import (
 	"github.com/unjam-dev/unjam/internal/engine"
 	"github.com/unjam-dev/unjam/internal/engine/daemon"
 	"github.com/unjam-dev/unjam/internal/engine/policy"
-	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
 )
 
@@ -41,19 +40,27 @@ func newInspect() *cobra.Command {
 				return e.Tables(cmd.Context(), actor, args[1])
 			})
 		},
-	}, &cobra.Command{
-		Use: "preview ROOT GRAPH < OPTIONS", Args: cobra.ExactArgs(2),
+	})
+	cmd.AddCommand(
+		newQuestion("preview", (*engine.Engine).Preview),
+		newQuestion("preview-cleanup", (*engine.Engine).PreviewCleanup),
+	)
+	return cmd
+}
+
+func newQuestion[Question, Answer any](name string, ask func(*engine.Engine, context.Context, policy.Actor, string, Question) (Answer, error)) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " ROOT GRAPH < QUESTION", Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			var options ledger.Options
-			if err := json.NewDecoder(os.Stdin).Decode(&options); err != nil {
+			var question Question
+			if err := json.NewDecoder(os.Stdin).Decode(&question); err != nil {
 				return err
 			}
-			return printAnswer(cmd.Context(), args[0], func(e *engine.Engine, actor policy.Actor) (owner.Preview, error) {
-				return e.Preview(cmd.Context(), actor, args[1], options)
+			return printAnswer(cmd.Context(), args[0], func(e *engine.Engine, actor policy.Actor) (Answer, error) {
+				return ask(e, cmd.Context(), actor, args[1], question)
 			})
 		},
-	})
-	return cmd
+	}
 }
 
 func newInit() *cobra.Command {

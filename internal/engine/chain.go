@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -9,7 +10,9 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/engine/optimize"
 	"github.com/unjam-dev/unjam/internal/engine/policy"
+	"github.com/unjam-dev/unjam/internal/engine/upkeep"
 	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
 )
 
 // chain is what a request still has to do after its current run. It lives in
@@ -23,14 +26,22 @@ type chain struct {
 	remaining []string
 	// again holds the tables of this pass that were published in part, and so gained something.
 	again []string
+	// consent is what a cleanup may remove.
+	consent upkeep.Consent
 }
 
-func newChain(op ledger.Operation) *chain {
-	c := &chain{first: op.ID}
-	if op.Options.MaxDurationMS > 0 {
-		c.deadline = op.AcceptedAt.Add(time.Duration(op.Options.MaxDurationMS) * time.Millisecond)
+// newChain refuses a request whose parts do not agree.
+func newChain(kind ledger.Kind, submission owner.Submission) (_ *chain, err error) {
+	c := &chain{first: submission.ID}
+	if submission.MaxDurationMS > 0 {
+		c.deadline = time.Now().Add(time.Duration(submission.MaxDurationMS) * time.Millisecond)
 	}
-	return c
+	if kind == ledger.KindCleanup {
+		c.consent, err = upkeep.ParseConsent(submission.Consent)
+	} else if submission.Consent != nil {
+		err = errors.New("only a cleanup takes a consent")
+	}
+	return c, cmp.Or(submission.ValidateFor(kind), err)
 }
 
 // bound shortens a run's time limit to what is left of the chain's.
@@ -64,14 +75,14 @@ func (c *chain) next(op *ledger.Operation, result optimize.Result, setup Setup, 
 	case !setup.Settings.Serves(graph):
 		op.ChainEnd = "the root no longer serves " + graph
 	default:
-		if err := cmp.Or(setup.allow(actor, graph), setup.checkHold(graph, options)); err != nil {
+		if err := cmp.Or(setup.allow(actor, graph, grantToStart(op.Kind, op.Branch)), setup.checkHold(graph, options)); err != nil {
 			op.ChainEnd = ledger.Clip(err.Error())
 		}
 	}
 	if op.ChainEnd != "" {
 		return nil
 	}
-	next := newOperation(ulid.Make().String(), graph, options, actor)
+	next := newOperation(ulid.Make().String(), graph, op.Kind, options, actor)
 	next.Chain, op.Next, op.NextGraph = c.first, next.ID, graph
 	if c.remaining != nil {
 		next.StartAt = c.remaining[0]

@@ -6,7 +6,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -123,7 +122,7 @@ func (e *Engine) Reload(next Setup) {
 func (s Setup) differsFor(next Setup, live *liveRun) bool {
 	graph := live.accepted.Graph
 	return s.Lake != next.Lake || !next.Settings.Serves(graph) || s.Settings.LimitsFor(graph) != next.Settings.LimitsFor(graph) ||
-		next.Policy.Check(live.actor, policy.Maintain, graph, ledger.MainBranch) != nil
+		next.allow(live.actor, graph, grantToStart(live.accepted.Kind, live.accepted.Branch)) != nil
 }
 
 func (e *Engine) currentSetup() Setup {
@@ -179,49 +178,6 @@ func (e *Engine) Readiness(ctx context.Context) Readiness {
 func (s Setup) graphs(ctx context.Context) ([]string, error) {
 	graphs, err := s.Lake.Graphs(ctx)
 	return slices.DeleteFunc(graphs, func(graph string) bool { return !s.Settings.Serves(graph) }), err
-}
-
-// Admit checks that a graph is served and that the actor may maintain it.
-func (e *Engine) Admit(ctx context.Context, actor policy.Actor, graph string) error {
-	setup := e.currentSetup()
-	graphs, err := setup.graphs(ctx)
-	if setup.Policy.Knows(actor, graph) && err != nil {
-		return owner.Refuse(owner.CodeGraphUnavailable, err.Error())
-	}
-	if !slices.Contains(graphs, graph) {
-		if actor.Steward {
-			return owner.Refuse(owner.CodeNotFound, fmt.Sprintf("the root has no namespace %q%s", graph, ledger.Suggest(graph, graphs)))
-		}
-		return hidden(actor, graph)
-	}
-	return setup.allow(actor, graph)
-}
-
-// AdmitToRun is Admit for a request about one run. That needs no catalog, and the run's graph may be gone.
-func (e *Engine) AdmitToRun(ctx context.Context, actor policy.Actor, graph, id string) error {
-	if e.liveOn(graph, id) == nil {
-		record, err := e.book.Read(ctx)
-		if err != nil || !slices.ContainsFunc(record.Operations(), func(op ledger.Operation) bool { return op.Graph == graph }) {
-			return e.Admit(ctx, actor, graph)
-		}
-	}
-	return e.currentSetup().allow(actor, graph)
-}
-
-func (s Setup) allow(actor policy.Actor, graph string) error {
-	err := s.Policy.Check(actor, policy.Maintain, graph, ledger.MainBranch)
-	switch {
-	case err == nil:
-		return nil
-	case !s.Policy.Knows(actor, graph):
-		return hidden(actor, graph)
-	default:
-		return owner.Refuse(owner.CodeForbidden, err.Error())
-	}
-}
-
-func hidden(actor policy.Actor, graph string) error {
-	return owner.Refuse(owner.CodeNotFound, fmt.Sprintf("%q may not %s %s: there is no such namespace, or the policy grants nothing on it", actor.Name, policy.Maintain, graph))
 }
 
 // refusalFor answers for a failed read or write of the record.

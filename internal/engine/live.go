@@ -22,6 +22,8 @@ const ProgressInterval = 200 * time.Millisecond
 
 var errNotActive = errors.New("the record no longer has this run as its active one")
 
+type progressing interface{ Progress() ledger.Progress }
+
 // liveRun is the run that this process is working on.
 type liveRun struct {
 	engine   *Engine
@@ -36,7 +38,7 @@ type liveRun struct {
 	mu sync.Mutex
 	// op is the operation as last recorded.
 	op           ledger.Operation
-	run          *optimize.Run
+	run          progressing
 	cancellation *ledger.Cancellation
 	cancelReason string
 }
@@ -51,7 +53,7 @@ func (e *Engine) launch(op ledger.Operation, actor policy.Actor, links *chain) {
 		stop:  stop, done: make(chan struct{}),
 	}
 	e.live = live
-	e.log.Info("run accepted", "id", op.ID, "namespace", op.Graph, "principal", op.Principal)
+	e.log.Info("run accepted", "id", op.ID, "kind", op.Kind, "namespace", op.Graph, "principal", op.Principal)
 	e.background.Go(func() {
 		defer stop()
 		e.conclude(live, live.execute(ctx))
@@ -104,17 +106,39 @@ func (l *liveRun) execute(ctx context.Context) optimize.Result {
 	if err != nil {
 		return optimize.Result{State: ledger.Failed, Err: err}
 	}
-	run := optimize.New(l.setup.Lake, op.Graph, keys, l.chain.bound(l.setup.Settings.LimitsFor(op.Graph).Fill(op.Options)), contention)
-	l.mu.Lock()
-	l.run = run
-	l.mu.Unlock()
+	if op.Kind.Stepwise() {
+		return l.executeStepwise(ctx, keys)
+	}
+	options := l.chain.bound(l.setup.Settings.LimitsFor(op.Graph).Fill(op.Options))
+	options.IndexOnly = op.Kind == ledger.KindIndex
+	run := optimize.New(l.setup.Lake, op.Graph, keys, options, contention)
+	defer l.show(ctx, run)()
+	return run.Execute(ctx, backend.Job{RunID: op.ID, Nonce: l.nonce, Verify: op.Options.Verify}, l)
+}
 
+func (l *liveRun) executeStepwise(ctx context.Context, keys []string) (result optimize.Result) {
+	cleanup, err := l.engine.cleanup(context.WithoutCancel(ctx), l.setup, l.accepted.Graph, keys, l.accepted.Options)
+	if err != nil {
+		return optimize.Result{State: ledger.Failed, Err: err}
+	}
+	run := cleanup.Run(l.chain.consent)
+	defer l.show(ctx, run)()
+	result.State, result.Rows, result.Err = run.Execute(ctx)
+	return result
+}
+
+// show has the work's progress shown until it is told to stop.
+func (l *liveRun) show(ctx context.Context, work progressing) (stop func()) {
+	l.mu.Lock()
+	l.run = work
+	l.mu.Unlock()
 	showing, stopShowing := context.WithCancel(ctx)
 	var shower sync.WaitGroup
 	shower.Go(func() { l.showProgress(showing) })
-	defer shower.Wait()
-	defer stopShowing()
-	return run.Execute(ctx, backend.Job{RunID: op.ID, Nonce: l.nonce, Verify: op.Options.Verify}, l)
+	return func() {
+		stopShowing()
+		shower.Wait()
+	}
 }
 
 func (l *liveRun) keys(ctx context.Context) ([]string, error) {

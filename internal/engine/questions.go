@@ -28,7 +28,7 @@ func (e *Engine) Graphs(ctx context.Context, actor policy.Actor) ([]owner.Graph,
 	}
 	graphs := []owner.Graph{}
 	for _, name := range names {
-		if setup.allow(actor, name) != nil {
+		if setup.allow(actor, name, grantToOversee) != nil {
 			continue
 		}
 		tables, err := setup.Lake.Tables(ctx, name)
@@ -70,29 +70,49 @@ func (e *Engine) Tables(ctx context.Context, actor policy.Actor, graph string) (
 	return tables, nil
 }
 
-// Preview plans a run without starting it.
-func (e *Engine) Preview(ctx context.Context, actor policy.Actor, graph string, options ledger.Options) (owner.Preview, error) {
+// tablesFor makes the checks that precede a preview of a run, and returns all the graph's tables.
+func (e *Engine) tablesFor(ctx context.Context, actor policy.Actor, graph string, kind ledger.Kind, options ledger.Options) ([]string, error) {
 	setup := e.currentSetup()
-	if err := cmp.Or(e.Admit(ctx, actor, graph), setup.checkHold(graph, options)); err != nil {
-		return owner.Preview{}, err
+	if err := cmp.Or(e.admit(ctx, actor, graph, grantToStart(kind, options.OnBranch())), setup.checkHold(graph, options)); err != nil {
+		return nil, err
 	}
-	if err := options.Validate(); err != nil {
-		return owner.Preview{}, owner.Refuse(owner.CodeBadRequest, err.Error())
+	if err := options.ValidateFor(kind); err != nil {
+		return nil, owner.Refuse(owner.CodeBadRequest, err.Error())
 	}
-	keys, err := setup.Lake.Tables(ctx, graph)
+	return setup.tables(ctx, graph, options)
+}
+
+// tables returns all a graph's tables, if it has those that the options list.
+func (s Setup) tables(ctx context.Context, graph string, options ledger.Options) ([]string, error) {
+	keys, err := s.Lake.Tables(ctx, graph)
 	if err != nil {
-		return owner.Preview{}, unavailable(err)
+		return nil, unavailable(err)
 	}
 	if err := options.CheckTables(graph, keys); err != nil {
-		return owner.Preview{}, owner.Refuse(owner.CodeNotFound, err.Error())
+		return nil, owner.Refuse(owner.CodeNotFound, err.Error())
+	}
+	return keys, nil
+}
+
+// Preview plans an optimize without starting it.
+func (e *Engine) Preview(ctx context.Context, actor policy.Actor, graph string, options ledger.Options) (owner.Preview, error) {
+	return e.preview(ctx, actor, graph, ledger.KindOptimize, options)
+}
+
+func (e *Engine) preview(ctx context.Context, actor policy.Actor, graph string, kind ledger.Kind, options ledger.Options) (owner.Preview, error) {
+	setup := e.currentSetup()
+	keys, err := e.tablesFor(ctx, actor, graph, kind, options)
+	if err != nil {
+		return owner.Preview{}, err
 	}
 	record, err := e.book.Read(ctx)
 	if err != nil {
 		return owner.Preview{}, refusalFor(err)
 	}
-	op := ledger.Operation{Graph: graph, Options: options}
+	op := ledger.Operation{Graph: graph, Kind: kind, Options: options}
 	activate(record, &op)
 	keys, options = optimize.Order(keys, options, op.StartAt), setup.Settings.LimitsFor(graph).Fill(options)
+	options.IndexOnly = kind == ledger.KindIndex
 	preview, err := optimize.New(setup.Lake, graph, keys, options, optimize.Contention(record, graph)).Preview(ctx)
 	if err != nil {
 		return owner.Preview{}, unavailable(err)
@@ -101,7 +121,7 @@ func (e *Engine) Preview(ctx context.Context, actor policy.Actor, graph string, 
 	return preview, nil
 }
 
-// Runs describes the runs on the graphs that the actor may maintain. Place is how the root is named in advice.
+// Runs describes the runs that the actor may see. Place is how the root is named in advice.
 func (e *Engine) Runs(ctx context.Context, actor policy.Actor, place string) (ledger.Root, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -109,9 +129,9 @@ func (e *Engine) Runs(ctx context.Context, actor policy.Actor, place string) (le
 	if err != nil {
 		return ledger.Root{}, refusalFor(err)
 	}
-	closed := func(op ledger.Operation) bool { return e.setup.allow(actor, op.Graph) != nil }
+	closed := func(op ledger.Operation) bool { return e.setup.allowRun(actor, op) != nil }
 	record.Unresolved, record.Terminal = slices.DeleteFunc(record.Unresolved, closed), slices.DeleteFunc(record.Terminal, closed)
-	maps.DeleteFunc(record.ResumeAt, func(graph, _ string) bool { return e.setup.allow(actor, graph) != nil })
+	maps.DeleteFunc(record.ResumeAt, func(graph, _ string) bool { return e.setup.allow(actor, graph, grantToOversee) != nil })
 	if record.Active != nil && closed(*record.Active) {
 		record.Active = nil
 	}
@@ -125,12 +145,14 @@ func (e *Engine) Runs(ctx context.Context, actor policy.Actor, place string) (le
 	return root, nil
 }
 
-// History returns the summaries of finished runs on the graphs that the actor may maintain.
+// History returns the summaries of the finished runs that the actor may see.
 func (e *Engine) History(ctx context.Context, actor policy.Actor) ([]ledger.Summary, error) {
 	summaries, err := ledger.History(ctx, e.store, ledger.HistoryLimit)
 	if err != nil {
 		return nil, refusalFor(err)
 	}
 	setup := e.currentSetup()
-	return slices.DeleteFunc(summaries, func(s ledger.Summary) bool { return setup.allow(actor, s.Graph) != nil }), nil
+	return slices.DeleteFunc(summaries, func(s ledger.Summary) bool {
+		return setup.allowRun(actor, ledger.Operation{Graph: s.Graph, Kind: s.Kind, Branch: cmp.Or(s.Branch, ledger.MainBranch)}) != nil
+	}), nil
 }

@@ -92,7 +92,7 @@ func (e *Engine) Cancel(ctx context.Context, actor policy.Actor, graph, id strin
 	e.mu.Lock()
 	if live := e.live; live != nil && (live.chain.first == op.ID || live.chain.first == op.Chain) {
 		defer e.mu.Unlock()
-		if err := e.setup.allow(actor, live.accepted.Graph); err != nil {
+		if err := e.setup.allowRun(actor, live.accepted); err != nil {
 			return owner.Lookup{}, err
 		}
 		e.cancel(live, actor.Name, "")

@@ -20,9 +20,10 @@ const maxClockLead = time.Minute
 
 // Submit accepts a run and starts it. The same id with the same request returns the run that it already names.
 func (e *Engine) Submit(ctx context.Context, actor policy.Actor, graph string, submission owner.Submission) (owner.Lookup, error) {
-	graphs := append([]string{graph}, submission.ThenGraphs...)
+	graphs, kind := append([]string{graph}, submission.ThenGraphs...), cmp.Or(submission.Kind, ledger.KindOptimize)
+	needed := grantToStart(kind, submission.OnBranch())
 	for _, each := range graphs {
-		if err := e.Admit(ctx, actor, each); err != nil {
+		if err := e.admit(ctx, actor, each, needed); err != nil {
 			return owner.Lookup{}, err
 		}
 	}
@@ -35,7 +36,8 @@ func (e *Engine) Submit(ctx context.Context, actor policy.Actor, graph string, s
 			return owner.Lookup{}, err
 		}
 	}
-	if err := submission.Validate(); err != nil {
+	links, err := newChain(kind, submission)
+	if err != nil {
 		return owner.Lookup{}, owner.Refuse(owner.CodeBadRequest, err.Error())
 	}
 	// From here on, a caller that hangs up must not cut a write short.
@@ -47,10 +49,10 @@ func (e *Engine) Submit(ctx context.Context, actor policy.Actor, graph string, s
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	// A reload may have come between.
-	if err := e.setup.allow(actor, graph); err != nil {
+	if err := e.setup.allow(actor, graph, needed); err != nil {
 		return owner.Lookup{}, err
 	}
-	op := newOperation(submission.ID, graph, submission.Options, actor)
+	op := newOperation(submission.ID, graph, kind, submission.Options, actor)
 	existing := false
 	err = e.book.Update(ctx, func(record *ledger.Record) error {
 		if held, ok := record.Find(op.ID); ok && held.RequestDigest == op.RequestDigest {
@@ -71,7 +73,7 @@ func (e *Engine) Submit(ctx context.Context, actor policy.Actor, graph string, s
 		return owner.Lookup{}, refusalFor(err)
 	}
 	if !existing {
-		e.launch(op, actor, newChain(op))
+		e.launch(op, actor, links)
 	}
 	return e.found(op), nil
 }
@@ -84,17 +86,20 @@ func (s Setup) checkHold(graph string, options ledger.Options) error {
 	return nil
 }
 
-func newOperation(id, graph string, options ledger.Options, actor policy.Actor) ledger.Operation {
+func newOperation(id, graph string, kind ledger.Kind, options ledger.Options, actor policy.Actor) ledger.Operation {
 	return ledger.Operation{
-		ID: id, RequestDigest: ledger.Digest(graph, ledger.KindOptimize, options, actor.Name),
-		Graph: graph, Branch: ledger.MainBranch, Kind: ledger.KindOptimize, Options: options,
+		ID: id, RequestDigest: ledger.Digest(graph, kind, options, actor.Name),
+		Graph: graph, Branch: options.OnBranch(), Kind: kind, Options: options,
 		Principal: actor.Name, AcceptedAt: time.Now().UTC(), State: ledger.Accepted,
 	}
 }
 
 func activate(record *ledger.Record, op *ledger.Operation) {
 	if op.Options.Tables == nil {
-		op.StartAt = cmp.Or(op.StartAt, op.Options.StartAt, record.ResumeAt[op.Graph])
+		op.StartAt = cmp.Or(op.StartAt, op.Options.StartAt)
+	}
+	if op.Options.Tables == nil && op.Kind == ledger.KindOptimize {
+		op.StartAt = cmp.Or(op.StartAt, record.ResumeAt[op.Graph])
 	}
 	record.Active = new(*op)
 }

@@ -4,12 +4,19 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 func explain(run Run) string {
 	if run.Omnigraph != nil {
 		if explanation := explainOmnigraph(run); explanation != "" {
+			return explanation
+		}
+	}
+	if run.Kind.Stepwise() && run.Omnigraph == nil {
+		if explanation := explainStepwise(run); explanation != "" {
 			return explanation
 		}
 	}
@@ -57,6 +64,65 @@ func explainOmnigraph(run Run) string {
 	return ""
 }
 
+// explainStepwise covers the readings that mean something else where work takes effect table by table.
+func explainStepwise(run Run) string {
+	safe := "Every snapshot that it keeps is whole, and another cleanup takes up the rest."
+	if run.Kind == KindFullText {
+		safe = "Each index is whole, the old one or the new."
+	}
+	switch {
+	case run.Reading == ReadingRunning && run.Cancellation == nil:
+		return "Its work takes effect table by table. A cancel stops it, and undoes nothing."
+	case run.Reading == ReadingAbandoned || run.State == Interrupted:
+		return "Its owner ended midway, so how far it got is not on record. " + safe
+	case run.State == Cancelled && run.Cancellation != nil:
+		return "Cancelled by " + run.Cancellation.By + because(run.Reason) + ". " + achievement(run) + " " + safe
+	case run.Reading == ReadingUnpublished:
+		return "It ended " + string(run.State) + because(run.Reason) + ". " + achievement(run) + " " + safe
+	}
+	return ""
+}
+
+// Words says in a few words what some work of a kind amounts to.
+func (w Work) Words(kind Kind) string {
+	switch kind {
+	case KindCleanup:
+		return fmt.Sprintf("%s and %s (%s)", text.Count(int(w.SnapshotsRemoved), "snapshot"), text.Count(int(w.FilesRemoved), "file"), humanize.IBytes(uint64(w.BytesRemoved)))
+	case KindFullText:
+		return text.Count(int(w.RowsIndexed), "row")
+	case KindIndex:
+		return fmt.Sprintf("%s of %s", text.Count(int(w.RowsIndexed), "row"), text.Count(int(w.FragmentsRemoved), "file"))
+	default:
+		return fmt.Sprintf("%s as %d", text.Count(int(w.FragmentsRemoved), "file"), w.FragmentsAdded)
+	}
+}
+
+// Verb returns what a kind of run does to a table, in the present and the past.
+func (k Kind) Verb() (does, did string) {
+	switch k {
+	case KindCleanup:
+		return "remove", "removed"
+	case KindIndex, KindFullText:
+		return "index", "indexed"
+	default:
+		return "rewrite", "rewrote"
+	}
+}
+
+func achievement(run Run) string {
+	_, did := run.Kind.Verb()
+	tables := run.Counts.Optimized
+	for _, table := range run.Tables {
+		if run.Kind.Stepwise() && table.Outcome != Optimized && table.Work != (Work{}) {
+			tables++
+		}
+	}
+	if tables == 0 {
+		return "Nothing was " + strings.Replace(did, "rewrote", "rewritten", 1) + "."
+	}
+	return fmt.Sprintf("%s%s %s in %s.", strings.ToUpper(did[:1]), did[1:], run.Words(run.Kind), text.Count(tables, "table"))
+}
+
 func explainUnpublished(run Run) string {
 	switch {
 	case run.State == Cancelled && run.Cancellation != nil:
@@ -71,12 +137,10 @@ func explainUnpublished(run Run) string {
 }
 
 func explainSucceeded(run Run) string {
-	sentences := []string{"Nothing was rewritten."}
-	if run.Counts.Optimized > 0 {
-		sentences[0] = fmt.Sprintf("Rewrote %s as %d in %s.",
-			text.Count(int(run.FragmentsRemoved), "file"), run.FragmentsAdded, text.Count(run.Counts.Optimized, "table"))
-	}
-	if run.Counts.Failed > 0 {
+	sentences := []string{achievement(run)}
+	if run.Counts.Failed > 0 && run.Kind == KindCleanup {
+		sentences = append(sentences, text.Count(run.Counts.Failed, "table")+" failed.")
+	} else if run.Counts.Failed > 0 {
 		sentences = append(sentences, text.Count(run.Counts.Failed, "table")+" failed and stayed as before.")
 	}
 	if run.Counts.Deferred > 0 {

@@ -16,12 +16,12 @@ const (
 func Summarize(op Operation) Summary {
 	run := View(op, OwnerNone, nil)
 	summary := Summary{
-		Version: formatVersion, ID: op.ID, Graph: op.Graph, Kind: op.Kind, Principal: op.Principal,
+		Version: formatVersion, ID: op.ID, Graph: op.Graph, Kind: op.Kind, Branch: op.Options.Branch, Principal: op.Principal,
 		AcceptedAt: op.AcceptedAt, FinishedAt: op.FinishedAt, State: op.State, Reading: run.Reading, Reason: op.Reason,
 		Counts: run.Counts, Work: run.Work, Tables: []TableSummary{},
 	}
 	for _, row := range op.Tables {
-		if row.Outcome == TableFailed || row.Outcome == Optimized && op.State == Succeeded {
+		if row.Outcome == TableFailed || row.Outcome == Optimized && op.State == Succeeded && !op.Kind.Stepwise() {
 			summary.Tables = append(summary.Tables, TableSummary{
 				Key: row.Key, Outcome: row.Outcome, DurationMS: row.DurationMS,
 				FragmentsBefore: row.FragmentsBefore, FragmentsAfter: row.FragmentsBefore - row.FragmentsRemoved + row.FragmentsAdded,

@@ -5,10 +5,18 @@ import "time"
 // Kind names the maintenance that an operation performs.
 type Kind string
 
-// KindOptimize compacts the tables of one graph.
-const KindOptimize Kind = "optimize"
+// Each kind works on the tables of one graph.
+const (
+	KindOptimize Kind = "optimize"  // merges small files
+	KindIndex    Kind = "index"     // rewrites the files that lack bloom filters
+	KindFullText Kind = "full-text" // rebuilds full-text indexes
+	KindCleanup  Kind = "cleanup"   // expires snapshots and deletes files
+)
 
-// MainBranch is the branch that runs publish to.
+// Stepwise reports whether the work on each table takes effect as it is done, and not in one publication at the end.
+func (k Kind) Stepwise() bool { return k == KindCleanup || k == KindFullText }
+
+// MainBranch is the branch of a run that names no other.
 const MainBranch = "main"
 
 // State is an operation's recorded step.
@@ -131,12 +139,24 @@ type Options struct {
 	ThenGraphs []string `json:"then_graphs,omitempty"`
 	// MaxDurationMS bounds the whole chain.
 	MaxDurationMS int64 `json:"max_duration_ms,omitempty"`
+
+	// Branch is the one that an index is built on.
+	Branch string `json:"branch,omitempty"`
+	// IndexOnly has a plan merge nothing. The owner sets it from the run's kind.
+	IndexOnly bool `json:"-"`
+
+	// A cleanup keeps each branch's latest Keep snapshots, and every snapshot younger than OlderThanMS.
+	Keep        int   `json:"keep,omitempty"`
+	OlderThanMS int64 `json:"older_than_ms,omitempty"`
+	// GraceMS is the age below which a cleanup deletes no file. It is nil for DefaultGrace.
+	GraceMS *int64 `json:"grace_ms,omitempty"`
 }
 
 // Outcome is what a run did with one table.
 type Outcome string
 
-// The outcomes of a table. An Optimized row is published only if its run succeeded.
+// The outcomes of a table. Optimized says that the run did its kind of work there,
+// which unless that is stepwise is published only if the run succeeded.
 const (
 	Optimized   Outcome = "optimized"
 	Unchanged   Outcome = "unchanged"
@@ -190,12 +210,17 @@ type Result struct {
 	OutputSnapshot string `json:"output_snapshot,omitempty"`
 }
 
-// Work measures a rewrite.
+// Work measures what a run did.
 type Work struct {
 	FragmentsRemoved int64 `json:"fragments_removed"`
 	FragmentsAdded   int64 `json:"fragments_added"`
 	SourceBytes      int64 `json:"source_bytes,omitempty"`
 	WrittenBytes     int64 `json:"written_bytes,omitempty"`
+	RowsIndexed      int64 `json:"rows_indexed,omitempty"`
+	// These are a cleanup's.
+	SnapshotsRemoved int64 `json:"old_versions_removed,omitempty"`
+	FilesRemoved     int64 `json:"files_removed,omitempty"`
+	BytesRemoved     int64 `json:"bytes_removed,omitempty"`
 }
 
 // Add includes other in w.
@@ -204,12 +229,10 @@ func (w *Work) Add(other Work) {
 	w.FragmentsAdded += other.FragmentsAdded
 	w.SourceBytes += other.SourceBytes
 	w.WrittenBytes += other.WrittenBytes
-}
-
-// Tail is the outcome of a step that follows publication and never fails a run.
-type Tail struct {
-	Outcome string `json:"outcome"`
-	Detail  string `json:"detail,omitempty"`
+	w.RowsIndexed += other.RowsIndexed
+	w.SnapshotsRemoved += other.SnapshotsRemoved
+	w.FilesRemoved += other.FilesRemoved
+	w.BytesRemoved += other.BytesRemoved
 }
 
 // Timings says where a run's time went.

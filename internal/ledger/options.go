@@ -1,10 +1,13 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +19,58 @@ const (
 	maxKeyBytes    = 1024
 	maxDurationMS  = 366 * 24 * int64(time.Hour/time.Millisecond)
 )
+
+// DefaultGrace outlasts any write that is still on its way to a commit.
+const DefaultGrace = 72 * time.Hour
+
+var (
+	rewriteOptions = []string{
+		"tables", "max_gate_hold_ms", "max_source_fragments", "max_source_rows", "max_source_bytes", "max_blob_bytes", "max_index_rows",
+		"run_source_bytes", "start_at", "planning_concurrency", "rewrite_concurrency", "max_bytes_per_second", "partitions", "fit", "verify",
+		"until_done", "then_graphs", "max_duration_ms",
+	}
+	optionsOf = map[Kind][]string{
+		KindOptimize: slices.Concat(rewriteOptions, []string{"target_file_size", "min_input_files"}),
+		KindIndex:    slices.Concat(rewriteOptions, []string{"branch"}),
+		KindFullText: {"tables", "branch", "max_index_rows", "max_bytes_per_second"},
+		KindCleanup:  {"tables", "keep", "older_than_ms", "grace_ms"},
+	}
+)
+
+// OnBranch returns the branch that the options name, else main.
+func (o Options) OnBranch() string { return cmp.Or(o.Branch, MainBranch) }
+
+// Grace returns the age below which a cleanup deletes no file.
+func (o Options) Grace() time.Duration {
+	if o.GraceMS == nil {
+		return DefaultGrace
+	}
+	return time.Duration(*o.GraceMS) * time.Millisecond
+}
+
+// ValidateFor is Validate that also refuses the options of another kind of run, which would be ignored.
+func (o Options) ValidateFor(kind Kind) error {
+	encoded, _ := json.Marshal(o) // Strings and integers always encode.
+	var given map[string]json.RawMessage
+	_ = json.Unmarshal(encoded, &given)
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if !slices.Contains(optionsOf[kind], name) {
+			return fmt.Errorf("%s is no option of %s", name, kind)
+		}
+	}
+	grace := *cmp.Or(o.GraceMS, new(int64))
+	switch {
+	case min(int64(o.Keep), o.OlderThanMS, grace) < 0:
+		return errors.New("a limit cannot be negative")
+	case max(o.OlderThanMS, grace) > 100*maxDurationMS:
+		return errors.New("an age is at most a hundred years")
+	case kind == KindCleanup && o.Keep == 0 && o.OlderThanMS == 0:
+		return errors.New("say which snapshots stay, with keep, older-than or both")
+	case len(o.Branch) > maxKeyBytes:
+		return fmt.Errorf("the branch's name is longer than %d bytes", maxKeyBytes)
+	}
+	return o.Validate()
+}
 
 // Validate refuses options that make no sense for any graph.
 func (o Options) Validate() error {
@@ -55,7 +110,7 @@ func (o Options) Validate() error {
 // CheckTables refuses a table list that is empty, repeats a key, or names one that the graph lacks.
 func (o Options) CheckTables(graph string, keys []string) error {
 	if o.Tables != nil && len(o.Tables) == 0 {
-		return errors.New("the table list is empty; leave it out to optimize every table")
+		return errors.New("the table list is empty; leave it out for every table")
 	}
 	listed := make(map[string]bool, len(keys))
 	for _, key := range keys {

@@ -57,7 +57,7 @@ func (op *Operation) SetRows(rows []TableRow) {
 			op.MoreTables = map[string]int{}
 		}
 		op.MoreTables[strings.TrimSuffix(string(row.Outcome)+":"+string(row.Reason), ":")]++
-		if row.Outcome == Optimized {
+		if row.Outcome == Optimized || op.Kind.Stepwise() {
 			op.MoreWork.Add(row.Work)
 		}
 	}
@@ -92,6 +92,6 @@ func Digest(graph string, kind Kind, options Options, principal string) string {
 		Kind      Kind    `json:"kind"`
 		Options   Options `json:"options"`
 		Principal string  `json:"principal"`
-	}{graph, MainBranch, kind, options, principal})
+	}{graph, options.OnBranch(), kind, options, principal})
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(lineSeparators.Replace(strings.TrimSuffix(encoded.String(), "\n")))))
 }

@@ -96,17 +96,24 @@ func (c *Counts) Add(outcome Outcome, n int) {
 // Phase is what a live run is doing with a table.
 type Phase string
 
-// A table passes through these in order, leaving for PhaseDone early if it is not rewritten.
+// A table passes through those of its kind of run in order, leaving for PhaseDone early if it needs no work.
 const (
 	PhaseWaiting    Phase = "waiting"
 	PhasePlanning   Phase = "planning"
 	PhasePlanned    Phase = "planned"
 	PhaseRewriting  Phase = "rewriting"
 	PhaseVerifying  Phase = "verifying"
+	PhaseDeleting   Phase = "deleting"
+	PhaseIndexing   Phase = "indexing"
 	PhaseStaged     Phase = "staged"
 	PhasePublishing Phase = "publishing"
 	PhaseDone       Phase = "done"
 )
+
+// AtWork reports whether a table in this phase is getting through its files.
+func (p Phase) AtWork() bool {
+	return p == PhaseRewriting || p == PhaseVerifying || p == PhaseDeleting || p == PhaseIndexing
+}
 
 // TableStatus is a table's result so far. Its Outcome is empty until that is known.
 type TableStatus struct {
@@ -158,6 +165,7 @@ type Summary struct {
 	ID         string    `json:"id"`
 	Graph      string    `json:"graph"`
 	Kind       Kind      `json:"kind"`
+	Branch     string    `json:"branch,omitempty"`
 	Principal  string    `json:"principal"`
 	AcceptedAt time.Time `json:"accepted_at"`
 	FinishedAt time.Time `json:"finished_at"`
@@ -189,7 +197,7 @@ func View(op Operation, owner Liveness, progress *Progress) Run {
 		run.Tables = append(run.Tables, TableStatus{Key: row.Key, Result: row.Result})
 		run.Counts.Add(row.Outcome, 1)
 		more = more || row.More || row.Outcome == Optimized && row.Reason != ""
-		if row.Outcome == Optimized {
+		if row.Outcome == Optimized || op.Kind.Stepwise() {
 			staged.Add(row.Work)
 		}
 	}
@@ -197,7 +205,7 @@ func View(op Operation, owner Liveness, progress *Progress) Run {
 		outcome, _, _ := strings.Cut(key, ":")
 		run.Counts.Add(Outcome(outcome), n)
 	}
-	if op.State == Succeeded {
+	if op.State == Succeeded || op.Kind.Stepwise() {
 		run.Work = staged
 	}
 	run.Reading = read(op.State, owner, more || run.Counts.Failed+run.Counts.Deferred+run.Counts.Skipped > 0)

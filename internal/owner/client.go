@@ -3,6 +3,7 @@ package owner
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -153,7 +154,7 @@ func Call[Answer any](ctx context.Context, c *Client, method, path string, body 
 	return answer, nil
 }
 
-func encode[Body Submission | Settlement | ledger.Options](body Body) []byte {
+func encode[Body Submission | Settlement | ledger.Options | CleanupQuestion](body Body) []byte {
 	data, _ := json.Marshal(body) // Strings and integers always encode.
 	return data
 }
@@ -171,7 +172,7 @@ func Change[Answer any](ctx context.Context, c *Client, method, path string, bod
 
 // Submit asks for a run. After ErrLost, look its id up.
 func (c *Client) Submit(ctx context.Context, graph string, submission Submission) (Lookup, error) {
-	return Change[Lookup](ctx, c, http.MethodPost, runPath(graph, "optimize"), encode(submission))
+	return Change[Lookup](ctx, c, http.MethodPost, runPath(graph, string(cmp.Or(submission.Kind, ledger.KindOptimize))), encode(submission))
 }
 
 // Lookup finds a run.

@@ -20,7 +20,11 @@ const (
 // Submission is the body of a submit.
 type Submission struct {
 	ID string `json:"maintenance_id"`
+	// Kind travels in the route. Empty means optimize.
+	Kind ledger.Kind `json:"-"`
 	ledger.Options
+	// Consent is that of a cleanup's preview.
+	Consent []byte `json:"consent,omitempty"`
 }
 
 // Settlement is the body of a settle.

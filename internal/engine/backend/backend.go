@@ -31,6 +31,7 @@ func (e *MovedError) Error() string {
 
 // Lake is a catalog and the tables in it.
 type Lake interface {
+	Upkeep
 	// Graphs lists the namespaces, sorted.
 	Graphs(ctx context.Context) ([]string, error)
 	// Tables lists a graph's keys, sorted bytewise.

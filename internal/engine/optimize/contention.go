@@ -16,7 +16,7 @@ const maxContention = 5
 func Contention(record *ledger.Record, graph string) map[string]int {
 	levels := map[string]int{}
 	for _, op := range slices.Backward(record.Terminal) {
-		if op.Graph != graph || op.State != ledger.Succeeded {
+		if op.Graph != graph || op.State != ledger.Succeeded || op.Kind != ledger.KindOptimize {
 			continue
 		}
 		for _, row := range op.Tables {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cedar-policy/cedar-go"
 
+	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
 )
 
@@ -16,10 +17,14 @@ import (
 type Action string
 
 const (
-	// Maintain covers starting, watching and cancelling runs. It is judged on a branch.
+	// Maintain covers starting all runs but a cleanup, and watching and cancelling any. It is judged on a branch.
 	Maintain Action = "maintain"
 	// Reclaim covers deleting what tables no longer need. It has no branch.
 	Reclaim Action = "reclaim"
+	// Change covers rebuilding full-text indexes, which a writer's changes leave behind. It is judged on a branch.
+	Change Action = "change"
+	// Read covers the answers that hold a table's values. It is judged on a branch.
+	Read Action = "read"
 )
 
 const (
@@ -49,11 +54,16 @@ type DeniedError struct {
 	Actor  string
 	Action Action
 	Graph  string
+	Branch string
 	why    string
 }
 
 func (e *DeniedError) Error() string {
-	return fmt.Sprintf("%q may not %s %s: %s", e.Actor, e.Action, e.Graph, e.why)
+	what := e.Graph
+	if e.Branch != "" && e.Branch != ledger.MainBranch {
+		what += " on branch " + e.Branch
+	}
+	return fmt.Sprintf("%q may not %s %s: %s", e.Actor, e.Action, what, e.why)
 }
 
 // Load reads a file of Cedar policies if its name ends in .cedar, and of YAML rules otherwise.
@@ -76,7 +86,7 @@ func Load(path string) (*Policy, error) {
 
 // Check returns a *DeniedError unless the action is allowed. The branch is empty for an action that has none.
 func (p *Policy) Check(actor Actor, action Action, graph, branch string) error {
-	denied := &DeniedError{Actor: actor.Name, Action: action, Graph: graph}
+	denied := &DeniedError{Actor: actor.Name, Action: action, Graph: graph, Branch: branch}
 	switch {
 	case actor.Name == "":
 		denied.why = "the request has no actor"
@@ -119,13 +129,14 @@ func (p *Policy) refusal(actor Actor, action Action, graph, branch string) strin
 }
 
 // Knows reports whether the actor may learn that a graph exists, which takes any grant on it.
-func (p *Policy) Knows(actor Actor, graph string) bool {
+// A grant on one branch by name is found only if that is among the branches given.
+func (p *Policy) Knows(actor Actor, graph string, branches ...string) bool {
 	if p == nil || actor.Name == "" || actor.Steward {
 		return true // Check then says what is missing.
 	}
 	for action := range scopes {
 		// No branch, an unprotected one (no real branch has a space in its name), and the protected ones.
-		for _, branch := range append([]string{"", " ", "main"}, p.protected...) {
+		for _, branch := range slices.Concat([]string{"", " ", ledger.MainBranch}, p.protected, branches) {
 			if p.refusal(actor, action, graph, branch) == "" {
 				return true
 			}

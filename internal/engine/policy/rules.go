@@ -27,7 +27,7 @@ const (
 
 // scopes holds every action that a rule may name, so that a graph server's policy loads as it is.
 var scopes = map[Action]scope{
-	Maintain: branchScope, "read": branchScope, "export": branchScope, "change": branchScope,
+	Maintain: branchScope, Read: branchScope, "export": branchScope, Change: branchScope,
 	"branch_claim": branchScope, "commit_publish": branchScope, "commit_drop": branchScope,
 	"schema_apply": targetScope, "branch_create": targetScope, "branch_delete": targetScope, "branch_merge": targetScope,
 	Reclaim: unscoped, "admin": unscoped, "invoke_query": unscoped, "graph_list": unscoped, "config_manage": unscoped,
@@ -128,7 +128,7 @@ func (r rule) check(groups []string) error {
 	for _, action := range r.Allow.Actions {
 		takes, known := scopes[action]
 		if !known {
-			return fmt.Errorf("there is no action %q%s", action, ledger.Suggest(string(action), []string{string(Maintain), string(Reclaim)}))
+			return fmt.Errorf("there is no action %q%s", action, ledger.Suggest(string(action), []string{string(Maintain), string(Reclaim), string(Change), string(Read)}))
 		}
 		if kind != unscoped && kind != takes {
 			return fmt.Errorf("action %s takes no %s_scope; give it a rule of its own", action, kind)

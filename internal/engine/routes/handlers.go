@@ -1,12 +1,15 @@
 package routes
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 
+	"github.com/unjam-dev/unjam/internal/engine"
+	"github.com/unjam-dev/unjam/internal/engine/policy"
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
 )
@@ -22,13 +25,35 @@ func answerChange(c call, lookup owner.Lookup, err error) error {
 	return answer(c, http.StatusOK, lookup)
 }
 
-func (s *Server) submit(c call) error {
-	submission, err := decode[owner.Submission](c)
-	if err != nil {
-		return err
+func submitting(kind ledger.Kind) func(*Server, call) error {
+	limit := int64(maxBodyBytes)
+	if kind == ledger.KindCleanup {
+		limit = maxCleanupBytes
 	}
-	lookup, err := s.Engine.Submit(c.Context(), c.actor, c.graph, submission)
-	return answerChange(c, lookup, err)
+	return func(s *Server, c call) error {
+		submission, err := decodeUpTo[owner.Submission](c, limit)
+		if err != nil {
+			return err
+		}
+		submission.Kind = kind
+		lookup, err := s.Engine.Submit(c.Context(), c.actor, c.graph, submission)
+		return answerChange(c, lookup, err)
+	}
+}
+
+// asking makes the handler of a question about a graph, which is the request's body.
+func asking[Question, Answer any](ask func(*engine.Engine, context.Context, policy.Actor, string, Question) (Answer, error)) func(*Server, call) error {
+	return func(s *Server, c call) error {
+		question, err := decode[Question](c)
+		if err != nil {
+			return err
+		}
+		found, err := ask(s.Engine, c.Context(), c.actor, c.graph, question)
+		if err != nil {
+			return err
+		}
+		return answer(c, http.StatusOK, found)
+	}
 }
 
 func (s *Server) cancel(c call) error {
@@ -78,18 +103,6 @@ func (s *Server) events(c call) error {
 		return nil // Too late for a status: the client sees the stream end early, and asks again.
 	}
 	return err
-}
-
-func (s *Server) preview(c call) error {
-	options, err := decode[ledger.Options](c)
-	if err != nil {
-		return err
-	}
-	preview, err := s.Engine.Preview(c.Context(), c.actor, c.graph, options)
-	if err != nil {
-		return err
-	}
-	return answer(c, http.StatusOK, preview)
 }
 
 func (s *Server) graphs(c call) error {

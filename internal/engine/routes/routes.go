@@ -9,6 +9,7 @@ import (
 	_ "embed" // the OpenAPI file
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strconv"
@@ -17,11 +18,14 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/engine"
 	"github.com/unjam-dev/unjam/internal/engine/policy"
+	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
 )
 
 const (
 	maxBodyBytes = 1 << 20
+	// maxCleanupBytes has room for the consent to millions of files.
+	maxCleanupBytes = 64 << 20
 	// clientPatience bounds each read from and write to a client.
 	clientPatience = 10 * time.Second
 )
@@ -59,12 +63,15 @@ type call struct {
 	*http.Request
 	actor     policy.Actor
 	graph, id string
+	route     route
 }
 
 type route struct {
 	pattern string
 	handle  func(*Server, call) error
 	open    bool
+	// admit is the check on the route's graph that precedes the body. It is nil for maintain on main.
+	admit func(*engine.Engine, context.Context, policy.Actor, string) error
 }
 
 var table = []route{
@@ -75,8 +82,10 @@ var table = []route{
 	{pattern: "GET /graphs", handle: (*Server).graphs},
 	{pattern: "GET /graphs/{graph}/tables", handle: (*Server).tables},
 	{pattern: "GET /graphs/{graph}/maintenance", handle: (*Server).runs},
-	{pattern: "POST /graphs/{graph}/maintenance/optimize", handle: (*Server).submit},
-	{pattern: "POST /graphs/{graph}/maintenance/preview", handle: (*Server).preview},
+	{pattern: "POST /graphs/{graph}/maintenance/optimize", handle: submitting(ledger.KindOptimize)},
+	{pattern: "POST /graphs/{graph}/maintenance/cleanup", handle: submitting(ledger.KindCleanup), admit: (*engine.Engine).AdmitToCleanup},
+	{pattern: "POST /graphs/{graph}/maintenance/preview-cleanup", handle: asking((*engine.Engine).PreviewCleanup), admit: (*engine.Engine).AdmitToCleanup},
+	{pattern: "POST /graphs/{graph}/maintenance/preview", handle: asking((*engine.Engine).Preview)},
 	{pattern: "GET /graphs/{graph}/maintenance/{id}", handle: (*Server).lookup},
 	{pattern: "GET /graphs/{graph}/maintenance/{id}/events", handle: (*Server).events},
 	{pattern: "POST /graphs/{graph}/maintenance/{id}/cancel", handle: (*Server).cancel},
@@ -95,7 +104,7 @@ func (s *Server) HTTP() *http.Server {
 	for _, r := range append([]route{missing}, table...) {
 		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, request *http.Request) {
 			w.Header().Set(owner.ContractHeader, owner.ContractVersion)
-			c := call{ResponseWriter: w, Request: request, graph: request.PathValue("graph"), id: request.PathValue("id")}
+			c := call{ResponseWriter: w, Request: request, route: r, graph: request.PathValue("graph"), id: request.PathValue("id")}
 			var err error
 			if !r.open {
 				c.actor, err = s.guard(c)
@@ -128,6 +137,8 @@ func (s *Server) guard(c call) (policy.Actor, error) {
 	var err error
 	switch {
 	case !identified || c.graph == "":
+	case c.route.admit != nil:
+		err = c.route.admit(s.Engine, c.Context(), actor, c.graph)
 	case c.id != "":
 		err = s.Engine.AdmitToRun(c.Context(), actor, c.graph, c.id)
 	default:
@@ -182,10 +193,12 @@ func (c call) refuse(err error) {
 }
 
 // decode reads a body of one JSON object with no unknown keys. An empty body is an empty object.
-func decode[Body any](c call) (body Body, err error) {
-	data, err := io.ReadAll(http.MaxBytesReader(c.ResponseWriter, c.Body, maxBodyBytes))
+func decode[Body any](c call) (Body, error) { return decodeUpTo[Body](c, maxBodyBytes) }
+
+func decodeUpTo[Body any](c call, limit int64) (body Body, err error) {
+	data, err := io.ReadAll(http.MaxBytesReader(c.ResponseWriter, c.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return body, owner.Refuse(owner.CodePayloadTooLarge, "a request body is at most 1 MiB")
+		return body, owner.Refuse(owner.CodePayloadTooLarge, fmt.Sprintf("this request's body is at most %d MiB", limit>>20))
 	}
 	if err == nil {
 		text := cmp.Or(strings.TrimSpace(string(data)), "{}")

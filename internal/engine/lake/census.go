@@ -1,0 +1,203 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+)
+
+const (
+	censusReaders = 8
+	// A census is brought up to date once it is censusLife old, but takes at most a tenth of the time.
+	censusLife = time.Second
+)
+
+// census knows where every table of the catalog lives, and which files each uses in another's directory.
+type census struct {
+	lake *Lake
+
+	mu      sync.Mutex
+	expires time.Time
+	tables  map[tableName]*neighbour
+	// homes is fixed by the first count, since only then is every reference seen.
+	homes map[string][]*neighbour
+}
+
+type neighbour struct {
+	name tableName
+	// location is the metadata file that was last read.
+	location string
+	// home is its canonical location, and dirs are where it writes.
+	home string
+	dirs []string
+	seen tracer
+	// unreadable says why its references are not all known.
+	unreadable error
+
+	mu sync.Mutex
+	// lent holds the files in its home that other tables refer to.
+	lent names
+}
+
+// surroundings is what other tables mean for one table's directory.
+type surroundings struct {
+	// nested holds the directories of other tables that are below it.
+	nested []string
+	// sharer names a table that writes to the directory itself, if there is one.
+	sharer string
+	own    *neighbour
+}
+
+func (s surroundings) usedByOthers(location string) bool {
+	s.own.mu.Lock()
+	defer s.own.mu.Unlock()
+	return s.own.lent.has(location) || slices.ContainsFunc(s.nested, func(dir string) bool { return inside(location, dir) })
+}
+
+func (c *census) around(ctx context.Context, v *version) (surroundings, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if began := time.Now(); began.After(c.expires) {
+		first := c.homes == nil
+		if err := c.count(ctx); err != nil {
+			return surroundings{}, err
+		}
+		if c.expires = time.Now().Add(censusLife); !first {
+			c.expires = c.expires.Add(10 * time.Since(began))
+		}
+	}
+	home := v.home()
+	found := surroundings{own: c.tables[tableName{v.graph, v.key}]}
+	if !slices.Contains(c.homes[home], found.own) {
+		return found, errors.New("the table was created or moved just now; run again")
+	}
+	for _, other := range c.tables {
+		if other == found.own {
+			continue
+		}
+		overlaps := inside(home, other.home)
+		for _, dir := range append([]string{other.home}, other.dirs...) {
+			switch {
+			case dir == home, dir != other.home && inside(home, dir):
+				found.sharer, overlaps = max(found.sharer, other.name.String()), true
+			case inside(dir, home):
+				found.nested, overlaps = append(found.nested, dir), true
+			}
+		}
+		if overlaps && other.unreadable != nil {
+			return found, fmt.Errorf("its location overlaps that of %s, which cannot be read: %w", other.name, other.unreadable)
+		}
+	}
+	return found, nil
+}
+
+func (n tableName) String() string { return n.graph + "." + n.key }
+
+func (v *version) home() string { return canonical(v.meta.Location()) }
+
+// homeOf guesses a table's location from that of a metadata file.
+func homeOf(metadataLocation string) string {
+	dir := parent(canonical(metadataLocation))
+	if path.Base(dir) == "metadata" {
+		return parent(dir)
+	}
+	return dir
+}
+
+// count reads the tables that have changed since the last count.
+func (c *census) count(ctx context.Context) error {
+	locations, err := c.lake.everyLocation(ctx)
+	if err != nil {
+		return err
+	}
+	if c.tables == nil {
+		c.tables = map[tableName]*neighbour{}
+	}
+	var changed []*neighbour
+	for name, location := range locations {
+		if c.tables[name] == nil {
+			c.tables[name] = &neighbour{name: name, seen: tracer{}, lent: names{}}
+		}
+		if n := c.tables[name]; n.location != location || n.unreadable != nil {
+			changed = append(changed, n)
+		}
+	}
+	// Thousands of tables' metadata would not fit in memory, so the first count reads it twice.
+	if c.homes == nil {
+		if err := each(ctx, changed, func(n *neighbour) { c.read(ctx, n, locations[n.name], false) }); err != nil {
+			return err
+		}
+		c.homes = map[string][]*neighbour{}
+		for _, n := range changed {
+			c.homes[n.home] = append(c.homes[n.home], n)
+		}
+	}
+	return each(ctx, changed, func(n *neighbour) { c.read(ctx, n, locations[n.name], true) })
+}
+
+func each[Item any](ctx context.Context, items []Item, do func(Item)) error {
+	var workers errgroup.Group
+	workers.SetLimit(censusReaders)
+	for _, item := range items {
+		workers.Go(func() error {
+			if ctx.Err() == nil {
+				do(item)
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait()
+	return context.Cause(ctx)
+}
+
+func (c *census) read(ctx context.Context, n *neighbour, location string, trace bool) {
+	defer contain(&n.unreadable)
+	if n.home == "" {
+		n.home = homeOf(location)
+	}
+	v, err := c.lake.loadAt(ctx, n.name.graph, n.name.key, location)
+	if n.unreadable = err; err != nil {
+		return
+	}
+	n.home, n.dirs = v.home(), []string{canonical(v.dataDir()), canonical(v.metadataDir())}
+	if trace {
+		n.location, n.unreadable = location, n.seen.traceAll(ctx, v, nil, func(file reference) { c.noteUse(n, file) })
+	}
+}
+
+func (c *census) noteUse(user *neighbour, file reference) {
+	for _, location := range spellings(file.location) {
+		for dir := parent(location); dir != ""; dir = parent(dir) {
+			for _, host := range c.homes[dir] {
+				if host != user {
+					host.mu.Lock()
+					host.lent.add(file)
+					host.mu.Unlock()
+				}
+			}
+		}
+	}
+}
+
+func (l *Lake) everyLocation(ctx context.Context) (map[tableName]string, error) {
+	all, err := l.allTables(ctx)
+	locations := map[tableName]string{}
+	for _, name := range all {
+		location, err := l.catalog.Location(ctx, name.graph, name.key)
+		if errors.Is(err, backend.ErrCatalog) {
+			return nil, err
+		}
+		if err == nil {
+			locations[name] = location
+		}
+	}
+	return locations, err
+}

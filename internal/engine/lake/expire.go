@@ -1,0 +1,118 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+)
+
+// editAttempts is how often other writers may beat a change of one table's metadata.
+const editAttempts = 40
+
+// collectable reads gc.enabled as Iceberg's Java library does: anything but true is false.
+func (v *version) collectable() bool {
+	return strings.EqualFold(strings.TrimSpace(v.meta.Properties().Get("gc.enabled", "true")), "true")
+}
+
+// expirable returns the snapshots that no rule keeps. The library's own choice drops tags, and keeps five days unasked.
+func (v *version) expirable(rules backend.Retention, now time.Time) map[int64]bool {
+	age := func(snapshot *table.Snapshot) time.Duration { return now.Sub(time.UnixMilli(snapshot.TimestampMs)) }
+	kept, onBranch := map[int64]bool{}, map[int64]bool{}
+	if current := v.meta.CurrentSnapshot(); current != nil {
+		kept[current.SnapshotID] = true
+	}
+	for _, ref := range v.meta.Refs() {
+		kept[ref.SnapshotID] = true
+		if ref.SnapshotRefType != table.BranchRef {
+			continue
+		}
+		// A branch's own settings can only keep more.
+		keep, youthMS := rules.Keep, int64(0)
+		if ref.MinSnapshotsToKeep != nil {
+			keep = max(keep, *ref.MinSnapshotsToKeep)
+		}
+		if ref.MaxSnapshotAgeMs != nil {
+			youthMS = *ref.MaxSnapshotAgeMs
+		}
+		for depth, snapshot := range v.ancestry(ref.SnapshotID) {
+			onBranch[snapshot.SnapshotID] = true
+			if depth < keep || youthMS > 0 && age(snapshot).Milliseconds() < youthMS {
+				kept[snapshot.SnapshotID] = true
+			}
+		}
+	}
+	expirable := map[int64]bool{}
+	for _, snapshot := range v.meta.Snapshots() {
+		youth := rules.OlderThan
+		// One on no branch may be staged, and waiting to be published.
+		if !onBranch[snapshot.SnapshotID] {
+			youth = max(youth, rules.Grace)
+		}
+		if !kept[snapshot.SnapshotID] && (youth == 0 || age(&snapshot) >= youth) {
+			expirable[snapshot.SnapshotID] = true
+		}
+	}
+	return expirable
+}
+
+// ancestry lists a snapshot and those before it, newest first.
+func (v *version) ancestry(id int64) []*table.Snapshot {
+	var line []*table.Snapshot
+	for seen := map[int64]bool{}; !seen[id]; {
+		snapshot := v.meta.SnapshotByID(id)
+		if snapshot == nil {
+			break
+		}
+		if line, seen[id] = append(line, snapshot), true; snapshot.ParentSnapshotID != nil {
+			id = *snapshot.ParentSnapshotID
+		}
+	}
+	return line
+}
+
+// reload returns the table as it is now, if it is still the same table.
+func (l *Lake) reload(ctx context.Context, v *version) (*version, error) {
+	location, err := l.catalog.Location(ctx, v.graph, v.key)
+	if err != nil || location == v.location {
+		return v, err
+	}
+	now, err := l.loadAt(ctx, v.graph, v.key, location)
+	if err == nil && (now.meta.TableUUID() != v.meta.TableUUID() || now.meta.Location() != v.meta.Location()) {
+		err = errors.New("the table was replaced or moved meanwhile")
+	}
+	return now, err
+}
+
+// expire removes those of the chosen snapshots that no rule keeps at the head that it commits on, and counts them.
+func (l *Lake) expire(ctx context.Context, v *version, chosen []int64, rules backend.Retention) (int, error) {
+	for range editAttempts {
+		var err error
+		if v, err = l.reload(ctx, v); err != nil {
+			return 0, err
+		}
+		expirable := v.expirable(rules, time.Now())
+		ids := slices.DeleteFunc(slices.Clone(chosen), func(id int64) bool { return !expirable[id] })
+		if len(ids) == 0 || !v.collectable() || ctx.Err() != nil {
+			return 0, context.Cause(ctx)
+		}
+		err = l.commitEdit(context.WithoutCancel(ctx), v, func(builder *table.MetadataBuilder) error { return builder.RemoveSnapshots(ids, false) })
+		switch {
+		case err == nil:
+			crashpoint.Reached("expired")
+			return len(ids), nil
+		case errors.Is(err, backend.ErrRefused):
+			return 0, fmt.Errorf("expire snapshots: %w", err)
+		case !isMoved(err):
+			return 0, fmt.Errorf("the snapshots may or may not have been expired, and no file was deleted: %w", err)
+		}
+	}
+	return 0, fmt.Errorf("other writers committed first %d times; run again when the table is quieter", editAttempts)
+}

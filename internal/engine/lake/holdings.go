@@ -1,0 +1,163 @@
+package lake
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+// holdings is a table, and the files in its location from just before it was read.
+type holdings struct {
+	*version
+	// stored holds the regular files by their canonical locations.
+	stored map[string]storedFile
+}
+
+// takeStock lists first, so that a file which was listed and then committed is seen to be referenced.
+func (l *Lake) takeStock(ctx context.Context, v *version) (h holdings, err error) {
+	h.stored = map[string]storedFile{}
+	err = v.files.Walk(ctx, v.home(), func(file storedFile) error {
+		if !file.link {
+			h.stored[file.location] = file
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return h, fmt.Errorf("list the table's files: %w", err)
+	}
+	h.version, err = l.reload(ctx, v)
+	return h, err
+}
+
+// stat describes a referenced file, and fails with fs.ErrNotExist if no spelling of it exists.
+func (h holdings) stat(location string) (file storedFile, err error) {
+	for _, spelling := range spellings(location) {
+		if listed, ok := h.stored[spelling]; ok {
+			return listed, nil
+		}
+		if file, err = h.files.Stat(spelling); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return file, err
+}
+
+func isMetadata(location string) bool {
+	return strings.HasSuffix(location, ".metadata.json") || strings.HasSuffix(location, ".metadata.json.gz")
+}
+
+// couldBeTables reports whether a writer of the table could have left a file, going by its name.
+func couldBeTables(location string, dirs []string) bool {
+	name := path.Base(location)
+	if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || name == "version-hint.text" || strings.HasSuffix(location, "/") {
+		return false
+	}
+	return isMetadata(name) || slices.Contains([]string{".parquet", ".avro", ".orc", ".puffin", ".stats"}, path.Ext(name)) ||
+		slices.ContainsFunc(dirs, func(dir string) bool { return inside(location, dir) })
+}
+
+// ownDirs lists the directories below the table's location that hold nothing but its files.
+func (v *version) ownDirs() []string {
+	home := v.home()
+	return slices.DeleteFunc([]string{canonical(v.dataDir()), canonical(v.metadataDir())}, func(dir string) bool { return inside(home, dir) })
+}
+
+// strangers is what the metadata files that no table refers to show of tables that the catalog does not have.
+type strangers struct {
+	// nested holds their directories below the table's, and sharer is a metadata file of one in the table's own.
+	nested []string
+	sharer string
+	// own holds the table's own such files.
+	own []storedFile
+}
+
+func (h holdings) strangers(ctx context.Context, unreferenced []storedFile) (found strangers, err error) {
+	home, metadataDir := h.home(), canonical(h.metadataDir())
+	var beside []*metadataFile
+	for _, file := range unreferenced {
+		if !isMetadata(file.location) {
+			continue
+		}
+		if dir := homeOf(file.location); parent(file.location) == metadataDir || inside(home, dir) {
+			beside = append(beside, &metadataFile{storedFile: file})
+		} else if !slices.Contains(found.nested, dir) {
+			found.nested = append(found.nested, dir)
+		}
+	}
+	if err := each(ctx, beside, func(file *metadataFile) { file.uuid, file.err = readUUID(h.files, file.location) }); err != nil {
+		return found, err
+	}
+	for _, file := range beside {
+		switch {
+		case errors.Is(file.err, fs.ErrNotExist):
+		case file.err != nil:
+			return found, fmt.Errorf("read %s: %w", file.location, file.err)
+		case file.uuid != "" && !strings.EqualFold(file.uuid, h.meta.TableUUID().String()):
+			found.sharer = file.location
+		default:
+			found.own = append(found.own, file.storedFile)
+		}
+	}
+	return found, nil
+}
+
+type metadataFile struct {
+	storedFile
+	uuid string
+	err  error
+}
+
+// readUUID returns the id of the table or view that a metadata file describes. It is empty if the file was cut short.
+func readUUID(files storage, location string) (string, error) {
+	data, err := files.ReadFile(location)
+	if err != nil {
+		return "", err
+	}
+	var content io.Reader = bytes.NewReader(data)
+	switch {
+	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
+		if unzipped, err := gzip.NewReader(content); err == nil {
+			content = unzipped
+		}
+	case bytes.HasPrefix(data, []byte("\x28\xb5\x2f\xfd")):
+		if unzipped, err := zstd.NewReader(content, zstd.WithDecoderConcurrency(1)); err == nil {
+			defer unzipped.Close()
+			content = unzipped
+		}
+	}
+	decoder := json.NewDecoder(bufio.NewReader(content))
+	for key, _ := decoder.Token(); key != nil; {
+		var value json.RawMessage
+		var id string
+		if key, _ = decoder.Token(); key == nil || decoder.Decode(&value) != nil {
+			break
+		}
+		if (key == "table-uuid" || key == "view-uuid") && json.Unmarshal(value, &id) == nil {
+			return id, nil
+		}
+	}
+	return "", nil
+}
+
+// ahead returns the newest metadata file that is more than one commit past the catalog's. A writer
+// that died leaves one that is one past, but more means that the table went on without this catalog.
+func (h holdings) ahead(own []storedFile) (newest string) {
+	current := metadataNumber(h.location)
+	for _, file := range own {
+		if number := metadataNumber(file.location); current >= 0 && number > current+1 && number > metadataNumber(newest) {
+			newest = file.location
+		}
+	}
+	return newest
+}

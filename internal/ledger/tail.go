@@ -1,0 +1,34 @@
+package ledger
+
+// Tail is the outcome of a step that follows an optimize, and never fails it.
+type Tail struct {
+	Outcome TailOutcome `json:"outcome"`
+	Detail  string      `json:"detail,omitempty"`
+}
+
+// TailOutcome is how a tail ended.
+type TailOutcome string
+
+// The outcomes of the configuration clear.
+const (
+	Cleared        TailOutcome = "cleared"
+	NothingToClear TailOutcome = "nothing_to_clear"
+	TailFailed     TailOutcome = "failed"
+	TailUnknown    TailOutcome = "unknown"
+	NotRun         TailOutcome = "not_run"
+)
+
+// The outcomes of the adjacency artifact, which may also be TailFailed.
+const (
+	Refreshed     TailOutcome = "refreshed"
+	TailUnchanged TailOutcome = "unchanged"
+	TailSkipped   TailOutcome = "skipped"
+)
+
+// The details of a skipped artifact.
+const (
+	NoEdgeTypes          = "no_edge_types"
+	IncompleteEdgeTables = "incomplete_edge_tables"
+	SkippedByCancel      = "cancelled"
+	SizeLimit            = "size_limit"
+)
