@@ -51,12 +51,6 @@ type Settings struct {
 	Namespace map[string]Limits `toml:"namespace,omitempty"`
 }
 
-// Catalog says where a root's tables are listed.
-type Catalog struct {
-	URI  string `toml:"uri"`
-	Name string `toml:"name"`
-}
-
 // Limits are the defaults for a run's options, and the ceiling on its time limit.
 type Limits struct {
 	GateHold            Duration `toml:"gate_hold,omitempty"`
@@ -101,17 +95,6 @@ func (s Size) String() string {
 		}
 	}
 	return strconv.FormatInt(int64(s), 10)
-}
-
-// SQLitePath returns the file that the URI names. As in SQLAlchemy, three slashes are followed by the path.
-func (c Catalog) SQLitePath() (string, error) {
-	scheme, path, ok := strings.Cut(c.URI, ":///")
-	if !ok || !strings.EqualFold(scheme, "sqlite") {
-		scheme, _, _ = strings.Cut(c.URI, ":") // The rest may hold a password.
-		return "", exit.Errorf(exit.Usage, "a catalog of kind %q cannot be used: give an SQLite catalog, as sqlite:////srv/lake/catalog.db", scheme)
-	}
-	path, _, _ = strings.Cut(path, "?")
-	return path, nil
 }
 
 // Serves reports whether the root maintains a namespace.
@@ -199,7 +182,7 @@ func (s *Settings) parse(data []byte) error {
 	if s.Catalog.URI == "" {
 		return errors.New("it names no catalog: add uri under [catalog]")
 	}
-	err = s.Limits.Fill(ledger.Options{}).Validate()
+	err = cmp.Or(s.Catalog.Validate(), s.Limits.Fill(ledger.Options{}).Validate())
 	for _, limits := range s.Namespace {
 		err = cmp.Or(err, limits.Fill(ledger.Options{}).Validate())
 	}

@@ -20,6 +20,8 @@ var (
 	ErrOvertaken = errors.New("other writers changed files of every rewritten group first; run again, and if that recurs the groups get smaller")
 	// ErrRefused marks a commit that did not land and never will.
 	ErrRefused = errors.New("the catalog refused the commit")
+	// ErrNotTogether says that nothing was committed, because the catalog takes one table at a time.
+	ErrNotTogether = errors.New("the catalog cannot commit several tables at once")
 )
 
 // MovedError refuses a commit because other writers got to these tables first.
@@ -32,6 +34,8 @@ func (e *MovedError) Error() string {
 // Lake is a catalog and the tables in it.
 type Lake interface {
 	Upkeep
+	// Identity tells this catalog from others, however it is reached.
+	Identity() string
 	// Graphs lists the namespaces, sorted.
 	Graphs(ctx context.Context) ([]string, error)
 	// Tables lists a graph's keys, sorted bytewise.
@@ -41,7 +45,7 @@ type Lake interface {
 	Plan(ctx context.Context, graph, key string, options ledger.Options) (Plan, error)
 
 	// Commit moves every table from its recorded head, or none. Any error
-	// other than a *MovedError or ErrRefused leaves the outcome in doubt.
+	// other than a *MovedError, ErrRefused or ErrNotTogether leaves the outcome in doubt.
 	Commit(ctx context.Context, graph string, heads []ledger.Head) error
 	// Probe looks, from a fresh head, for one table's part of a commit.
 	// The string says what was seen when that is no proof.

@@ -77,8 +77,7 @@ func deploy(ctx context.Context, root string, flags Flags, previous *deployment)
 		d.Lake = previous.Lake
 		return d, nil
 	}
-	catalog, _, err := lake.OpenCatalog(ctx, settings.Catalog, lake.ReadWrite)
-	d.Lake = lake.New(catalog)
+	d.Lake, _, err = lake.Open(ctx, settings.Catalog, lake.ReadWrite)
 	return d, err
 }
 

@@ -31,12 +31,12 @@ func Inspect[Answer any](ctx context.Context, root string, question func(*engine
 	if err := actAsOwnerOf(root); err != nil {
 		return answer, err
 	}
-	catalog, _, err := lake.OpenCatalog(ctx, settings.Catalog, lake.ReadOnly)
+	tables, _, err := lake.Open(ctx, settings.Catalog, lake.ReadOnly)
 	if err != nil {
 		return answer, exit.With(exit.Usage, err)
 	}
-	defer catalog.Close()
-	reader := engine.New(ledger.NewDisk(root), "", engine.Setup{Settings: settings, Lake: lake.New(catalog)}, slog.New(slog.DiscardHandler))
+	defer tables.Close()
+	reader := engine.New(ledger.NewDisk(root), "", engine.Setup{Settings: settings, Lake: tables}, slog.New(slog.DiscardHandler))
 	answer, err = question(reader, policy.Actor{Name: runas.NameOf(os.Geteuid()), Steward: true})
 	if refusal, ok := errors.AsType[*owner.RefusalError](err); ok {
 		err = refusal.Exit()
@@ -96,7 +96,7 @@ func makeRootDir(root, database string) (made bool, err error) {
 }
 
 func writeRoot(ctx context.Context, root string, catalog owner.Catalog) error {
-	opened, name, err := lake.OpenCatalog(ctx, catalog, lake.ReadOnly)
+	opened, name, err := lake.Open(ctx, catalog, lake.ReadOnly)
 	if err != nil {
 		return exit.With(exit.Usage, err)
 	}

@@ -117,6 +117,9 @@ func (l *Lake) addStaged(nonce string, n int) {
 	l.staged[nonce] += n
 }
 
+// Identity implements backend.Lake.
+func (l *Lake) Identity() string { return fmt.Sprintf("lake %p", l) }
+
 // Graphs implements backend.Lake.
 func (l *Lake) Graphs(context.Context) ([]string, error) {
 	l.mu.Lock()

@@ -17,23 +17,13 @@ import (
 	"github.com/unjam-dev/unjam/internal/ledger"
 )
 
-var errNoTable = errors.New("the table is no longer in the catalog")
-
-// Catalog maps tables to their current metadata files.
-type Catalog interface {
-	Namespaces(ctx context.Context) ([]string, error)
-	Tables(ctx context.Context, namespace string) ([]string, error)
-	// Location returns a table's metadata location.
-	Location(ctx context.Context, namespace, name string) (string, error)
-	// Swap has the contract of backend.Lake's Commit.
-	Swap(ctx context.Context, namespace string, heads []ledger.Head) error
-	Close() error
-}
-
 // Lake is the Iceberg backend.
 type Lake struct {
 	catalog Catalog
 	buckets *buckets
+	// identity is that of the catalog's settings.
+	identity string
+	readOnly bool
 }
 
 var _ backend.Lake = (*Lake)(nil)
@@ -51,8 +41,14 @@ func (l *Lake) Tables(ctx context.Context, graph string) ([]string, error) {
 
 // Commit implements backend.Lake.
 func (l *Lake) Commit(ctx context.Context, graph string, heads []ledger.Head) error {
+	if l.readOnly {
+		return refused(errors.New("it was opened only to be read"))
+	}
 	return l.catalog.Swap(ctx, graph, heads)
 }
+
+// Identity implements backend.Lake.
+func (l *Lake) Identity() string { return l.identity }
 
 // Close implements backend.Lake.
 func (l *Lake) Close() error { return l.catalog.Close() }

@@ -47,6 +47,7 @@ func onS3(location string) bool {
 type buckets struct {
 	// settings are the parameters of an s3:// place.
 	settings url.Values
+	keys     awsclient.Keys
 
 	mu     sync.Mutex
 	opened map[string]*awsclient.Bucket
@@ -61,7 +62,7 @@ func (b *buckets) find(ctx context.Context, location string) (bucket *awsclient.
 	if bucket = b.opened[name]; bucket != nil {
 		return bucket, key, nil
 	}
-	if bucket, err = awsclient.OpenSturdy(ctx, &url.URL{Host: name, RawQuery: b.settings.Encode()}); err != nil {
+	if bucket, err = awsclient.OpenSturdy(ctx, &url.URL{Host: name, RawQuery: b.settings.Encode()}, b.keys); err != nil {
 		return nil, "", objectError("open", location, err)
 	}
 	if b.opened == nil {

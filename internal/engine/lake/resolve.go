@@ -37,7 +37,14 @@ func (l *Lake) Probe(ctx context.Context, graph, nonce string, head ledger.Head)
 	if v.meta.TableUUID().String() != head.TableUUID {
 		return ledger.Unproven, "the table was replaced by another of the same name", nil
 	}
-	if proof := v.proofFromHistory(nonce, head); proof != ledger.Unproven {
+	proof := v.proofFromHistory(nonce, head)
+	if proof != ledger.Committed && l.commitsByRef() {
+		proof = v.proofFromRefs(head)
+	}
+	if proof == ledger.HeadUnchanged {
+		return proof, "the table's branch has not moved, so the commit could still land", nil
+	}
+	if proof != ledger.Unproven {
 		return proof, "", nil
 	}
 	// Expiry erases snapshots, but files that the commit added may still be live.
@@ -85,6 +92,9 @@ func (v *version) carries(nonce string) bool {
 // any new metadata file fences it, and other writers' commits still apply.
 func (l *Lake) Fence(ctx context.Context, graph string, head ledger.Head) (err error) {
 	defer contain(&err)
+	if l.commitsByRef() {
+		return l.fenceByRef(ctx, graph, head)
+	}
 	v, err := l.loadAt(ctx, graph, head.Key, head.From)
 	if err != nil {
 		return err

@@ -5,26 +5,16 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
-	"os"
 	"slices"
 	"strings"
-
-	_ "modernc.org/sqlite" // the driver
+	"time"
 
 	"github.com/unjam-dev/unjam/internal/engine/backend"
 	"github.com/unjam-dev/unjam/internal/ledger"
-	"github.com/unjam-dev/unjam/internal/owner"
 )
 
-// Access says whether a catalog may be written.
-type Access string
-
-// The values are SQLite's open modes.
-const (
-	ReadOnly  Access = "ro"
-	ReadWrite Access = "rw"
-)
+// patiencePerHead allows for a round trip to a distant database.
+const patiencePerHead = 200 * time.Millisecond
 
 // sqlCatalog reads and swaps the rows of Iceberg's SQL catalog. The library's
 // own cannot commit several tables at once. The schema is never migrated:
@@ -34,46 +24,37 @@ type sqlCatalog struct {
 	name string
 	// onlyTables leaves out views, in the schema that has them.
 	onlyTables string
+	// beforeCommit is run first in a commit's transaction, if it is set.
+	beforeCommit string
 }
 
-// OpenCatalog opens an existing catalog. With no name it takes the only one in the database.
-func OpenCatalog(ctx context.Context, settings owner.Catalog, access Access) (Catalog, string, error) {
-	path, err := settings.SQLitePath()
-	if err != nil {
-		return nil, "", err
+// open checks the database, and returns the catalog's name. With none given it takes the only one there.
+func (c *sqlCatalog) open(ctx context.Context, where string) (Catalog, string, error) {
+	if err := c.inspect(ctx); err != nil {
+		return nil, "", errors.Join(fmt.Errorf("%w %s: %w", backend.ErrCatalog, where, err), c.db.Close())
 	}
-	if _, err := os.Stat(path); err != nil {
-		return nil, "", fmt.Errorf("%w: %w", backend.ErrCatalog, err)
-	}
-	db, err := openSQLite(path, string(access))
-	if err != nil {
-		return nil, "", err
-	}
-	catalog := &sqlCatalog{db: db, name: settings.Name}
-	if err := catalog.inspect(ctx); err != nil {
-		return nil, "", errors.Join(fmt.Errorf("%w %s: %w", backend.ErrCatalog, path, err), db.Close())
-	}
-	return catalog, catalog.name, nil
+	return c, c.name, nil
 }
 
-func openSQLite(path, mode string) (*sql.DB, error) {
-	dsn := url.URL{Scheme: "file", Path: path, RawQuery: "mode=" + mode + "&_txlock=immediate&_pragma=busy_timeout(15000)"}
-	db, err := sql.Open("sqlite", dsn.String())
-	if err == nil {
-		db.SetMaxOpenConns(1)
-		// A connection that was kept would go on reading a database that has since been replaced.
-		db.SetMaxIdleConns(0)
+func (c *sqlCatalog) columns(ctx context.Context) (_ []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, catalogPatience)
+	defer cancel()
+	if err := c.db.PingContext(ctx); err != nil {
+		return nil, err
 	}
-	return db, err
+	rows, err := c.db.QueryContext(ctx, `SELECT * FROM iceberg_tables WHERE 1 = 0`)
+	if err != nil {
+		return nil, fmt.Errorf("it is not an Iceberg SQL catalog that this user can read: %w", err)
+	}
+	defer closeInto(rows, &err)
+	columns, err := rows.Columns()
+	return columns, errors.Join(err, rows.Err())
 }
 
 func (c *sqlCatalog) inspect(ctx context.Context) error {
-	columns, err := c.strings(ctx, `SELECT name FROM pragma_table_info('iceberg_tables')`)
+	columns, err := c.columns(ctx)
 	if err != nil {
 		return err
-	}
-	if !slices.Contains(columns, "metadata_location") {
-		return errors.New("it has no iceberg_tables table, so it is not an Iceberg SQL catalog")
 	}
 	if slices.Contains(columns, "iceberg_type") {
 		c.onlyTables = ` AND (iceberg_type IS NULL OR iceberg_type = 'TABLE')`
@@ -94,23 +75,35 @@ func (c *sqlCatalog) inspect(ctx context.Context) error {
 	return nil
 }
 
-// strings runs a query for one column and sorts the result bytewise, whatever the database's collation.
-func (c *sqlCatalog) strings(ctx context.Context, query string, args ...any) (values []string, err error) {
+// query calls scan for each row.
+func (c *sqlCatalog) query(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, catalogPatience)
+	defer cancel()
 	rows, err := c.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer closeInto(rows, &err)
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// strings runs a query for one column and sorts the result bytewise, whatever the database's collation.
+func (c *sqlCatalog) strings(ctx context.Context, query string, args ...any) ([]string, error) {
+	values := []string{}
+	err := c.query(ctx, func(rows *sql.Rows) error {
+		values = append(values, "")
+		return rows.Scan(&values[len(values)-1])
+	}, query, args...)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	values = []string{}
-	for rows.Next() {
-		var value string
-		if err := rows.Scan(&value); err != nil {
-			return nil, err
-		}
-		values = append(values, value)
-	}
 	slices.Sort(values)
-	return values, rows.Err()
+	return values, nil
 }
 
 func (c *sqlCatalog) Namespaces(ctx context.Context) ([]string, error) {
@@ -133,21 +126,52 @@ func (c *sqlCatalog) Tables(ctx context.Context, namespace string) ([]string, er
 }
 
 func (c *sqlCatalog) Location(ctx context.Context, namespace, name string) (string, error) {
-	var location sql.NullString
-	err := c.db.QueryRowContext(ctx, `SELECT metadata_location FROM iceberg_tables
-		WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3`+c.onlyTables, c.name, namespace, name).Scan(&location)
-	if errors.Is(err, sql.ErrNoRows) || err == nil && !location.Valid {
+	locations, err := c.strings(ctx, `SELECT metadata_location FROM iceberg_tables
+		WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3 AND metadata_location IS NOT NULL`+c.onlyTables, c.name, namespace, name)
+	switch {
+	case err != nil:
+		return "", outsideTable(err)
+	case len(locations) == 0:
 		return "", errNoTable
 	}
-	return location.String, outsideTable(err)
+	return locations[0], nil
+}
+
+func (c *sqlCatalog) Locations(ctx context.Context, namespace string) (map[string]string, error) {
+	locations := map[string]string{}
+	err := c.query(ctx, func(rows *sql.Rows) error {
+		var name, location string
+		err := rows.Scan(&name, &location)
+		locations[name] = location
+		return err
+	}, `SELECT table_name, COALESCE(metadata_location, '') FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2`+c.onlyTables, c.name, namespace)
+	return locations, outsideTable(err)
+}
+
+func (c *sqlCatalog) Everything(ctx context.Context) (entries []Entry, err error) {
+	err = c.query(ctx, func(rows *sql.Rows) error {
+		var entry Entry
+		err := rows.Scan(&entry.Namespace, &entry.Name, &entry.Location, &entry.Foreign, &entry.View)
+		entries = append(entries, entry)
+		return err
+	}, `SELECT table_namespace, table_name, COALESCE(metadata_location, ''), catalog_name <> $1, NOT (1 = 1`+c.onlyTables+`)
+		FROM iceberg_tables ORDER BY 1, 2`, c.name)
+	return entries, outsideTable(err)
 }
 
 func (c *sqlCatalog) Swap(ctx context.Context, namespace string, heads []ledger.Head) error {
+	ctx, cancel := context.WithTimeout(ctx, catalogPatience+time.Duration(len(heads))*patiencePerHead)
+	defer cancel()
 	tx, err := c.db.BeginTx(ctx, nil)
 	if err != nil {
-		return fmt.Errorf("%w: %w", backend.ErrRefused, err)
+		return refused(err)
 	}
 	defer func() { _ = tx.Rollback() }()
+	if c.beforeCommit != "" {
+		if _, err := tx.ExecContext(ctx, c.beforeCommit); err != nil {
+			return refused(err)
+		}
+	}
 
 	var moved []string
 	for _, head := range heads {
@@ -159,7 +183,7 @@ func (c *sqlCatalog) Swap(ctx context.Context, namespace string, heads []ledger.
 			changed, err = result.RowsAffected()
 		}
 		if err != nil {
-			return fmt.Errorf("%w: %w", backend.ErrRefused, err)
+			return refused(err)
 		}
 		if changed != 1 {
 			moved = append(moved, head.Key)
@@ -172,10 +196,3 @@ func (c *sqlCatalog) Swap(ctx context.Context, namespace string, heads []ledger.
 }
 
 func (c *sqlCatalog) Close() error { return c.db.Close() }
-
-func outsideTable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%w: %w", backend.ErrCatalog, err)
-}

@@ -45,21 +45,20 @@ type Object struct {
 
 // OpenBucket dials nothing but what the credentials need.
 func OpenBucket(ctx context.Context, u *url.URL) (*Bucket, error) {
-	settings, err := load(ctx, u)
+	settings, err := load(ctx, u, Keys{})
 	if err != nil {
 		return nil, err
 	}
 	return newBucket(settings, u), nil
 }
 
-// OpenSturdy is OpenBucket for long work with many requests at once: it rides out throttling and
-// passing failures, and gives up on an answer that does not begin within the URL's timeout.
-func OpenSturdy(ctx context.Context, u *url.URL) (*Bucket, error) {
-	settings, err := load(ctx, u)
+// OpenSturdy is OpenBucket with Sturdy settings.
+func OpenSturdy(ctx context.Context, u *url.URL, keys Keys) (*Bucket, error) {
+	settings, err := Sturdy(ctx, u, keys)
 	if err != nil {
 		return nil, err
 	}
-	return newBucket(sturdy(settings, u), u), nil
+	return newBucket(settings, u), nil
 }
 
 func newBucket(settings aws.Config, u *url.URL) *Bucket {

@@ -21,6 +21,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
@@ -33,8 +34,16 @@ var parameters = []string{"profile", "region", "endpoint", "path_style", "timeou
 
 var errNoCredentials = errors.New("found no usable AWS credentials; set AWS_PROFILE or AWS_ACCESS_KEY_ID, add ?profile=NAME, or log in again")
 
+// Keys are credentials that stand in for the usual ones, unless they are unset.
+type Keys struct{ ID, Secret, SessionToken string }
+
+type account struct {
+	profile, region string
+	keys            Keys
+}
+
 // configs keeps connections and credentials between scans.
-var configs sync.Map // [2]string{profile, region} to aws.Config
+var configs sync.Map // account to aws.Config
 
 func checkParameters(query url.Values) error {
 	for name := range query {
@@ -51,22 +60,25 @@ func checkParameters(query url.Values) error {
 	return nil
 }
 
-func load(ctx context.Context, u *url.URL) (aws.Config, error) {
+func load(ctx context.Context, u *url.URL, keys Keys) (aws.Config, error) {
 	query := u.Query()
 	if err := checkParameters(query); err != nil {
 		return aws.Config{}, err
 	}
-	key := [2]string{query.Get("profile"), query.Get("region")}
+	key := account{query.Get("profile"), query.Get("region"), keys}
 	known, ok := configs.Load(key)
 	if !ok {
 		loaded, err := config.LoadDefaultConfig(ctx,
-			config.WithSharedConfigProfile(key[0]), config.WithRegion(key[1]), config.WithDefaultRegion("us-east-1"),
+			config.WithSharedConfigProfile(key.profile), config.WithRegion(key.region), config.WithDefaultRegion("us-east-1"),
 			config.WithLogger(logging.Nop{}), config.WithRetryer(quickRetries),
 			// Many S3-compatible stores reject the checksums that the SDK would otherwise add.
 			config.WithRequestChecksumCalculation(aws.RequestChecksumCalculationWhenRequired),
 			config.WithResponseChecksumValidation(aws.ResponseChecksumValidationWhenRequired))
 		if err != nil {
 			return aws.Config{}, fmt.Errorf("read the AWS settings: %w", err)
+		}
+		if keys.ID != "" {
+			loaded.Credentials = credentials.NewStaticCredentialsProvider(keys.ID, keys.Secret, keys.SessionToken)
 		}
 		known, _ = configs.LoadOrStore(key, loaded)
 	}
@@ -83,7 +95,13 @@ func quickRetries() aws.Retryer {
 	return retry.AddWithMaxBackoffDelay(retry.NewStandard(), 200*time.Millisecond)
 }
 
-func sturdy(settings aws.Config, u *url.URL) aws.Config {
+// Sturdy returns settings for long work with many requests at once: they ride out throttling and
+// passing failures, and give up on an answer that does not begin within the URL's timeout.
+func Sturdy(ctx context.Context, u *url.URL, keys Keys) (aws.Config, error) {
+	settings, err := load(ctx, u, keys)
+	if err != nil {
+		return settings, err
+	}
 	timeout, _ := time.ParseDuration(cmp.Or(u.Query().Get("timeout"), "30s")) // load has checked it.
 	client, custom := settings.HTTPClient.(*awshttp.BuildableClient)          // It may have a CA bundle.
 	if !custom {
@@ -98,7 +116,18 @@ func sturdy(settings aws.Config, u *url.URL) aws.Config {
 			o.MaxAttempts, o.Backoff, o.RateLimiter = sturdyAttempts, retry.BackoffDelayerFunc(backoff), ratelimit.None
 		})
 	}
-	return settings
+	return settings, nil
+}
+
+// Backoff waits before the request that follows a failed try, unless ctx ends first.
+func Backoff(ctx context.Context, try int) error {
+	pause, _ := backoff(try, nil)
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(pause):
+		return nil
+	}
 }
 
 // backoff waits about 50 ms after the first try, and twice as long after each that follows.
@@ -130,7 +159,7 @@ func Environment(u *url.URL) []string {
 
 // DynamoDB returns a client for dynamodb://TABLE. Pass its errors through Explain.
 func DynamoDB(ctx context.Context, u *url.URL) (*dynamodb.Client, error) {
-	settings, err := load(ctx, u)
+	settings, err := load(ctx, u, Keys{})
 	if err != nil {
 		return nil, err
 	}

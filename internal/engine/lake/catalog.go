@@ -1,0 +1,113 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/awsclient"
+)
+
+// catalogPatience bounds one question to a catalog, or one commit.
+const catalogPatience = time.Minute
+
+var errNoTable = errors.New("the table is no longer in the catalog")
+
+// Catalog maps tables to their current metadata files.
+type Catalog interface {
+	Namespaces(ctx context.Context) ([]string, error)
+	Tables(ctx context.Context, namespace string) ([]string, error)
+	// Location returns a table's metadata location.
+	Location(ctx context.Context, namespace, name string) (string, error)
+	// Locations returns the metadata locations of a namespace's tables, or nothing if the catalog cannot list them at once.
+	Locations(ctx context.Context, namespace string) (map[string]string, error)
+	// Everything lists all that may have files: every table and view, and in a database those of its other catalogs too.
+	Everything(ctx context.Context) ([]Entry, error)
+	// Swap has the contract of backend.Lake's Commit.
+	Swap(ctx context.Context, namespace string, heads []ledger.Head) error
+	Close() error
+}
+
+// Entry is a table or a view. Its Location, a metadata file, is empty if the catalog has none for it.
+type Entry struct {
+	Namespace, Name, Location string
+	View                      bool
+	// Foreign marks an entry under another catalog name.
+	Foreign bool
+}
+
+// Access says whether a catalog may be written.
+type Access string
+
+// The values are SQLite's open modes.
+const (
+	ReadOnly  Access = "ro"
+	ReadWrite Access = "rw"
+)
+
+// Open serves the tables of an existing catalog. It also returns the catalog's name, which an SQL database may have supplied.
+func Open(ctx context.Context, settings owner.Catalog, access Access) (*Lake, string, error) {
+	if err := settings.Validate(); err != nil {
+		return nil, "", err
+	}
+	secrets, err := settings.Secrets()
+	if err != nil {
+		return nil, "", err
+	}
+	l := &Lake{buckets: &buckets{settings: settings.S3.Parameters(), keys: awsclient.Keys(secrets.S3)}, readOnly: access == ReadOnly}
+	name := settings.Name
+	switch settings.Kind() {
+	case owner.REST:
+		l.catalog, err = openREST(ctx, settings, secrets, l.loadAt)
+	case owner.Glue:
+		l.catalog, err = openGlue(ctx, settings, secrets, l.landed)
+	case owner.PostgreSQL:
+		l.catalog, name, err = openPostgreSQL(ctx, settings, secrets)
+	default:
+		l.catalog, name, err = OpenCatalog(ctx, settings, access)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	settings.Name = name
+	l.identity = settings.Identity()
+	return l, name, nil
+}
+
+// landed reports whether a table's history holds a commit, given where the table is now.
+func (l *Lake) landed(ctx context.Context, graph, location string, head ledger.Head) (bool, error) {
+	if location == head.To || location == head.From {
+		return location == head.To, nil
+	}
+	v, err := l.loadAt(ctx, graph, head.Key, location)
+	if err != nil {
+		return false, err
+	}
+	return v.meta.SnapshotByID(head.OutputSnapshot) != nil || slices.ContainsFunc(slices.Collect(v.meta.PreviousFiles()),
+		func(entry table.MetadataLogEntry) bool { return entry.MetadataFile == head.To }), nil
+}
+
+func outsideTable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", backend.ErrCatalog, err)
+}
+
+// refused marks the error of a commit that was never sent, or that was turned down.
+func refused(err error) error { return fmt.Errorf("%w: %w", backend.ErrRefused, err) }
+
+func movedError(heads ...ledger.Head) error {
+	moved := &backend.MovedError{}
+	for _, head := range heads {
+		moved.Keys = append(moved.Keys, head.Key)
+	}
+	return moved
+}

@@ -1,0 +1,202 @@
+package lake
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/awsclient"
+)
+
+const glueNotFound = "EntityNotFoundException"
+
+// glueInputFields are the fields of a table that an update takes. It erases those that it is not given.
+var glueInputFields = []string{
+	"Name", "Description", "Owner", "LastAccessTime", "LastAnalyzedTime", "Retention", "StorageDescriptor", "PartitionKeys", "TableType", "TargetTable",
+}
+
+// glueCatalog swaps the metadata_location parameter of a Glue table, on condition of the table's version.
+type glueCatalog struct {
+	client *awsclient.Glue
+	id     string
+	landed func(ctx context.Context, graph, location string, head ledger.Head) (bool, error)
+}
+
+type glueRequest struct {
+	CatalogID    string                     `json:"CatalogId,omitempty"`
+	DatabaseName string                     `json:",omitempty"`
+	Name         string                     `json:",omitempty"`
+	NextToken    string                     `json:",omitempty"`
+	TableInput   map[string]json.RawMessage `json:",omitempty"`
+	VersionID    string                     `json:"VersionId,omitempty"`
+	SkipArchive  bool                       `json:",omitempty"`
+}
+
+type gluePage struct {
+	DatabaseList []struct{ Name string }
+	TableList    []glueTable
+	NextToken    string
+}
+
+type glueTable struct {
+	Name       string
+	VersionID  string `json:"VersionId"`
+	Parameters map[string]string
+}
+
+// location is empty for a table that is not Iceberg's.
+func (t glueTable) location() string {
+	if !strings.EqualFold(t.Parameters["table_type"], "iceberg") {
+		return ""
+	}
+	return t.Parameters["metadata_location"]
+}
+
+func openGlue(ctx context.Context, settings owner.Catalog, secrets owner.Secrets,
+	landed func(context.Context, string, string, ledger.Head) (bool, error),
+) (Catalog, error) {
+	address, err := settings.Address()
+	if err != nil {
+		return nil, err
+	}
+	client, err := awsclient.OpenGlue(ctx, address, awsclient.Keys(secrets.Catalog))
+	if err != nil {
+		return nil, outsideTable(err)
+	}
+	c := &glueCatalog{client: client, id: address.Host, landed: landed}
+	_, err = c.Namespaces(ctx)
+	return c, err
+}
+
+func glueCode(err error) string {
+	if refusal, ok := errors.AsType[*awsclient.GlueError](err); ok {
+		return refusal.Code
+	}
+	return ""
+}
+
+func (c *glueCatalog) list(ctx context.Context, operation, database string) (all gluePage, err error) {
+	for request := (glueRequest{CatalogID: c.id, DatabaseName: database}); ; {
+		var page gluePage
+		err := c.client.Call(ctx, operation, request, &page)
+		if database != "" && glueCode(err) == glueNotFound {
+			return all, fmt.Errorf("%w: %s", backend.ErrNoGraph, database)
+		}
+		all.DatabaseList, all.TableList = append(all.DatabaseList, page.DatabaseList...), append(all.TableList, page.TableList...)
+		if request.NextToken = page.NextToken; err != nil || page.NextToken == "" {
+			return all, outsideTable(err)
+		}
+	}
+}
+
+func (c *glueCatalog) Namespaces(ctx context.Context) ([]string, error) {
+	all, err := c.list(ctx, "GetDatabases", "")
+	names := []string{}
+	for _, database := range all.DatabaseList {
+		names = append(names, database.Name)
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+func (c *glueCatalog) Tables(ctx context.Context, namespace string) ([]string, error) {
+	locations, err := c.Locations(ctx, namespace)
+	return append([]string{}, slices.Sorted(maps.Keys(locations))...), err
+}
+
+func (c *glueCatalog) Locations(ctx context.Context, namespace string) (map[string]string, error) {
+	all, err := c.list(ctx, "GetTables", namespace)
+	locations := map[string]string{}
+	for _, t := range all.TableList {
+		if t.location() != "" {
+			locations[t.Name] = t.location()
+		}
+	}
+	return locations, err
+}
+
+func (c *glueCatalog) Everything(ctx context.Context) ([]Entry, error) {
+	namespaces, err := c.Namespaces(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	for _, namespace := range namespaces {
+		all, err := c.list(ctx, "GetTables", namespace)
+		if err != nil && !errors.Is(err, backend.ErrNoGraph) {
+			return nil, err
+		}
+		for _, t := range all.TableList {
+			if location := t.Parameters["metadata_location"]; location != "" {
+				entries = append(entries, Entry{Namespace: namespace, Name: t.Name, Location: location, View: t.location() == ""})
+			}
+		}
+	}
+	return entries, nil
+}
+
+// get returns a table both as far as we know its fields, and whole.
+func (c *glueCatalog) get(ctx context.Context, namespace, name string) (t glueTable, whole map[string]json.RawMessage, err error) {
+	var answer struct{ Table json.RawMessage }
+	if err = c.client.Call(ctx, "GetTable", glueRequest{CatalogID: c.id, DatabaseName: namespace, Name: name}, &answer); err == nil {
+		err = errors.Join(json.Unmarshal(answer.Table, &t), json.Unmarshal(answer.Table, &whole))
+	}
+	switch {
+	case glueCode(err) == glueNotFound || err == nil && t.location() == "":
+		return t, nil, errNoTable
+	case glueCode(err) == "AccessDeniedException": // Lake Formation grants tables one by one.
+		return t, nil, err
+	}
+	return t, whole, outsideTable(err)
+}
+
+func (c *glueCatalog) Location(ctx context.Context, namespace, name string) (string, error) {
+	t, _, err := c.get(ctx, namespace, name)
+	return t.location(), err
+}
+
+func (c *glueCatalog) Swap(ctx context.Context, namespace string, heads []ledger.Head) error {
+	if len(heads) != 1 {
+		return backend.ErrNotTogether
+	}
+	head := heads[0]
+	t, input, err := c.get(ctx, namespace, head.Key)
+	switch {
+	case errors.Is(err, errNoTable) || err == nil && t.location() != head.From:
+		return movedError(head)
+	case err != nil:
+		return refused(err)
+	case t.VersionID == "":
+		return refused(errors.New("it gives the table no version, so an update could undo another writer's"))
+	}
+	maps.DeleteFunc(input, func(field string, _ json.RawMessage) bool { return !slices.Contains(glueInputFields, field) })
+	t.Parameters["metadata_location"], t.Parameters["previous_metadata_location"] = head.To, head.From
+	input["Parameters"], _ = json.Marshal(t.Parameters) // Strings always encode.
+	// Glue limits the versions that an account keeps, and Iceberg has its own history.
+	err = c.client.Call(ctx, "UpdateTable", glueRequest{CatalogID: c.id, DatabaseName: namespace, TableInput: input, VersionID: t.VersionID, SkipArchive: true}, nil)
+	refusal, answered := errors.AsType[*awsclient.GlueError](err)
+	if !answered || !refusal.Definite() {
+		return err
+	}
+	if refusal.Code != "ConcurrentModificationException" {
+		return refused(err)
+	}
+	// If something on the way sent the update twice, the conflict is with our own.
+	location, err := c.Location(ctx, namespace, head.Key)
+	if err != nil {
+		return err
+	}
+	if landed, err := c.landed(ctx, namespace, location, head); landed || err != nil {
+		return err
+	}
+	return movedError(head)
+}
+
+func (*glueCatalog) Close() error { return nil }

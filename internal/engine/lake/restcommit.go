@@ -1,0 +1,223 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog/rest"
+	"github.com/apache/iceberg-go/table"
+	"github.com/oklog/ulid/v2"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+// A REST catalog writes its own metadata files. It is sent the difference between a head's two, on
+// condition of the refs that change and not of the file, so its commits are proved and fenced differently.
+
+func (c *restCatalog) Swap(ctx context.Context, namespace string, heads []ledger.Head) error {
+	commits, drafts := make([]table.TableCommit, len(heads)), make([]*version, len(heads))
+	for i, head := range heads {
+		from, fromErr := c.load(ctx, namespace, head.Key, head.From)
+		to, toErr := c.load(ctx, namespace, head.Key, head.To)
+		if err := errors.Join(fromErr, toErr); err != nil {
+			return refused(err)
+		}
+		commits[i], drafts[i] = difference(from.meta, to.meta), to
+		commits[i].Identifier = c.identifier(namespace, head.Key)
+		// No requirement can rule out a new tag on a snapshot that is to go, so look at the last moment.
+		if head.OutputSnapshot == 0 {
+			if location, err := c.Location(ctx, namespace, head.Key); err != nil {
+				return refused(err)
+			} else if location != head.From {
+				return movedError(head)
+			}
+		}
+	}
+	var status int
+	var err error
+	if sending := noteStatus(ctx, &status); len(commits) == 1 {
+		_, _, err = c.client.CommitTable(sending, commits[0].Identifier, commits[0].Requirements, commits[0].Updates)
+	} else {
+		err = c.client.CommitTransaction(sending, commits)
+	}
+	switch {
+	case status/100 == 2:
+		err = nil
+	case errors.Is(err, rest.ErrEndpointNotSupported) && len(heads) == 1:
+		return refused(err)
+	case len(heads) > 1 && (errors.Is(err, rest.ErrEndpointNotSupported) ||
+		slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusNotImplemented}, status)):
+		return backend.ErrNotTogether
+	case status/100 == 4 && status != http.StatusRequestTimeout:
+		err = c.afterRefusal(ctx, namespace, heads, status, explainREST(err))
+	}
+	if err == nil {
+		for _, to := range drafts {
+			_ = to.files.Remove(to.location) // One that stays is only litter.
+		}
+	}
+	return err
+}
+
+// afterRefusal works out which tables were in the way, which the answer does not say.
+func (c *restCatalog) afterRefusal(ctx context.Context, namespace string, heads []ledger.Head, status int, refusal error) error {
+	if status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusTooManyRequests {
+		return refused(refusal)
+	}
+	var moved []ledger.Head
+	for _, head := range heads {
+		now, err := c.current(ctx, namespace, head.Key)
+		switch {
+		case errors.Is(err, errNoTable):
+			moved = append(moved, head)
+		case err != nil:
+			return fmt.Errorf("%s, and the table cannot be read back: %w", refusal.Error(), err)
+		// If something on the way sent the commit twice, the conflict is with our own.
+		case now.Metadata().SnapshotByID(head.OutputSnapshot) != nil:
+			return nil
+		case now.MetadataLocation() != head.From:
+			moved = append(moved, head)
+		}
+	}
+	switch {
+	case moved != nil:
+		return movedError(moved...)
+	case status == http.StatusConflict:
+		return movedError(heads...)
+	}
+	return refused(refusal)
+}
+
+// difference returns the commit that turns one version of a table into the next.
+func difference(from, to table.Metadata) table.TableCommit {
+	commit := table.TableCommit{Requirements: []table.Requirement{
+		table.AssertTableUUID(from.TableUUID()), table.AssertCurrentSchemaID(from.CurrentSchema().ID), table.AssertDefaultSpecID(from.DefaultPartitionSpec()),
+	}}
+	update := func(u table.Update) { commit.Updates = append(commit.Updates, u) }
+	var expired []int64
+	had, has := snapshotIDs(from), snapshotIDs(to)
+	for _, snapshot := range from.Snapshots() {
+		if !has[snapshot.SnapshotID] {
+			expired = append(expired, snapshot.SnapshotID)
+		}
+	}
+	for _, snapshot := range to.Snapshots() {
+		if !had[snapshot.SnapshotID] {
+			update(table.NewAddSnapshotUpdate(&snapshot))
+		}
+	}
+
+	before, after := maps.Collect(from.Refs()), maps.Collect(to.Refs())
+	for name, was := range before {
+		now, kept := after[name]
+		if !kept {
+			update(table.NewRemoveSnapshotRefUpdate(name))
+		}
+		if now.SnapshotID != was.SnapshotID || expired != nil {
+			commit.Requirements = append(commit.Requirements, table.AssertRefSnapshotID(name, &was.SnapshotID))
+		}
+	}
+	for name, now := range after {
+		was, existed := before[name]
+		if !existed {
+			commit.Requirements = append(commit.Requirements, table.AssertRefSnapshotID(name, nil))
+		}
+		if now.SnapshotID != was.SnapshotID {
+			update(table.NewSetSnapshotRefUpdate(name, now.SnapshotID, now.SnapshotRefType,
+				orZero(now.MaxRefAgeMs), orZero(now.MaxSnapshotAgeMs), orZero(now.MinSnapshotsToKeep)))
+		}
+	}
+	// The statistics of a snapshot go with it.
+	for _, id := range expired {
+		update(table.NewRemoveSnapshotsUpdate([]int64{id}, false)) // Older servers take one id to an update.
+	}
+	commit.Updates = append(commit.Updates, propertyUpdates(from.Properties(), to.Properties())...)
+	return commit
+}
+
+func snapshotIDs(meta table.Metadata) map[int64]bool {
+	ids := map[int64]bool{}
+	for _, snapshot := range meta.Snapshots() {
+		ids[snapshot.SnapshotID] = true
+	}
+	return ids
+}
+
+func propertyUpdates(before, after iceberg.Properties) (updates []table.Update) {
+	set := maps.Clone(after)
+	var removed []string
+	for key, was := range before {
+		if now, kept := after[key]; !kept {
+			removed = append(removed, key)
+		} else if now == was {
+			delete(set, key)
+		}
+	}
+	if len(set) > 0 {
+		updates = append(updates, table.NewSetPropertiesUpdate(set))
+	}
+	if removed != nil {
+		updates = append(updates, table.NewRemovePropertiesUpdate(removed))
+	}
+	return updates
+}
+
+func orZero[Number int | int64](n *Number) Number {
+	if n == nil {
+		return 0
+	}
+	return *n
+}
+
+// commitsByRef reports whether a commit can land after the table's metadata file has changed.
+func (l *Lake) commitsByRef() bool {
+	_, byRef := l.catalog.(*restCatalog)
+	return byRef
+}
+
+// proofFromRefs judges a commit that is not in the table's history, on a catalog that commits by ref.
+func (v *version) proofFromRefs(head ledger.Head) ledger.Proof {
+	// The catalog refuses a sequence number that is taken. Format version 1 has none, and relies on the ref.
+	if slices.ContainsFunc(v.meta.Snapshots(), func(s table.Snapshot) bool {
+		if head.Sequence > 0 {
+			return s.SequenceNumber == head.Sequence
+		}
+		return s.ParentSnapshotID != nil && *s.ParentSnapshotID == head.InputSnapshot
+	}) && (head.Sequence > 0 || !v.hasRefAt(head.InputSnapshot, table.BranchRef)) {
+		return ledger.NotCommitted
+	}
+	if v.meta.LastSequenceNumber() < head.Sequence || head.Sequence == 0 && v.hasRefAt(head.InputSnapshot, table.BranchRef) {
+		return ledger.HeadUnchanged
+	}
+	return ledger.Unproven
+}
+
+func (v *version) hasRefAt(snapshotID int64, kind table.RefType) bool {
+	for _, ref := range v.meta.Refs() {
+		if ref.SnapshotID == snapshotID && ref.SnapshotRefType == kind {
+			return true
+		}
+	}
+	return false
+}
+
+// fenceByRef appends nothing to main, which moves the ref and takes the sequence number.
+func (l *Lake) fenceByRef(ctx context.Context, graph string, head ledger.Head) error {
+	v, err := l.load(ctx, graph, head.Key)
+	if err != nil || v.proofFromRefs(head) != ledger.HeadUnchanged {
+		return err
+	}
+	if main := v.meta.CurrentSnapshot(); head.Sequence == 0 && (main == nil || main.SnapshotID != head.InputSnapshot) {
+		return errors.New("a branch of this format version 1 table is still where the commit began; any commit to it settles this")
+	}
+	if err = l.commitAppend(ctx, graph, head.Key, change{operation: table.OpAppend, nonce: ulid.Make().String()}); isMoved(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,179 @@
+package owner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+)
+
+const pyicebergFile = ".pyiceberg.yaml"
+
+var errNotInPyiceberg = errors.New("pyiceberg's settings have no catalog")
+
+// pyicebergSettings are one catalog's properties, with nested keys joined by dots.
+type pyicebergSettings struct {
+	name, file string
+	properties map[string]string
+}
+
+// loadPyiceberg reads what pyiceberg would: the first file that it finds, under the PYICEBERG_CATALOG__ variables.
+// If preferred exists, that is the file.
+func loadPyiceberg(name, preferred string) (pyicebergSettings, error) {
+	settings, catalogs := pyicebergSettings{name: name}, map[string]map[string]string{}
+	candidates := []string{preferred}
+	for _, dir := range []string{os.Getenv("PYICEBERG_HOME"), os.Getenv("HOME"), "."} {
+		if path, err := filepath.Abs(filepath.Join(dir, pyicebergFile)); dir != "" && err == nil {
+			candidates = append(candidates, path)
+		}
+	}
+	if i := slices.IndexFunc(candidates, func(path string) bool { return path != "" && safefile.Exists(path) }); i >= 0 {
+		settings.file = candidates[i]
+		data, err := ReadTyped(settings.file)
+		if err != nil {
+			return settings, err
+		}
+		var file struct {
+			Catalog map[string]yaml.Node `yaml:"catalog"`
+		}
+		// The parser's message could quote a secret.
+		if yaml.Unmarshal(data, &file) != nil {
+			return settings, fmt.Errorf("%s is not YAML with catalogs under the key catalog", settings.file)
+		}
+		for name, node := range file.Catalog {
+			catalogs[strings.ToLower(name)] = map[string]string{}
+			flatten(catalogs[strings.ToLower(name)], "", node, 0)
+		}
+	}
+	for _, entry := range os.Environ() {
+		variable, value, _ := strings.Cut(entry, "=")
+		rest, ours := strings.CutPrefix(strings.ToLower(variable), "pyiceberg_catalog__")
+		if name, key, ok := strings.Cut(strings.NewReplacer("__", ".", "_", "-").Replace(rest), "."); ours && ok {
+			if catalogs[name] == nil {
+				catalogs[name] = map[string]string{}
+			}
+			catalogs[name][key] = value
+		}
+	}
+	if settings.properties = catalogs[strings.ToLower(name)]; settings.properties == nil {
+		return settings, fmt.Errorf("%w %q (%s)%s", errNotInPyiceberg, name, cmp.Or(settings.file, "no "+pyicebergFile+" was found"),
+			ledger.Suggest(name, slices.Sorted(maps.Keys(catalogs))))
+	}
+	return settings, nil
+}
+
+func flatten(into map[string]string, key string, node yaml.Node, depth int) {
+	const deepest = 3 // auth.oauth2.client_id
+	if node.Alias != nil {
+		node = *node.Alias
+	}
+	var children map[string]yaml.Node
+	switch {
+	case node.Kind == yaml.ScalarNode && node.ShortTag() != "!!null":
+		into[key] = node.Value
+	case depth < deepest && node.Decode(&children) == nil:
+		for name, child := range children {
+			flatten(into, strings.TrimPrefix(key+"."+strings.ToLower(name), "."), child, depth+1)
+		}
+	}
+}
+
+func (s pyicebergSettings) first(keys ...string) string {
+	for _, key := range keys {
+		if value := s.properties[key]; value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+func (s pyicebergSettings) on(key string) bool {
+	on, _ := strconv.ParseBool(s.properties[key])
+	return on
+}
+
+// aws reads a setting of one AWS service, or else the one for all.
+func (s pyicebergSettings) aws(service, key string) string {
+	return s.first(service+"."+key, "client."+key)
+}
+
+func (s pyicebergSettings) keys(service string) AWSKeys {
+	return AWSKeys{s.aws(service, "access-key-id"), s.aws(service, "secret-access-key"), s.aws(service, "session-token")}
+}
+
+// catalog splits the settings into what a root keeps and what it must not.
+func (s pyicebergSettings) catalog() (Catalog, Secrets, error) {
+	catalog := Catalog{URI: s.first("uri"), Pyiceberg: s.name, PyicebergFile: s.file, S3: S3{
+		Endpoint: s.first("s3.endpoint"), Region: s.aws("s3", "region"), Profile: s.aws("s3", "profile-name"), VirtualHosts: s.on("s3.force-virtual-addressing"),
+	}}
+	secrets := Secrets{S3: s.keys("s3"), Catalog: s.keys("glue")}
+	switch kind := strings.ToLower(s.first("type")); {
+	case kind == string(Glue):
+		parameters := S3{Endpoint: s.first("glue.endpoint"), Region: s.aws("glue", "region"), Profile: s.aws("glue", "profile-name")}.Parameters()
+		catalog.URI = strings.TrimSuffix("glue://"+s.first("glue.id")+"?"+parameters.Encode(), "?")
+	case catalog.Kind() == "" || !slices.Contains([]string{"", "sql", string(REST)}, kind):
+		return catalog, secrets, fmt.Errorf("pyiceberg's catalog %q is none of SQLite, PostgreSQL, REST and Glue", s.name)
+	case catalog.Kind() == REST:
+		s.rest(&catalog, &secrets)
+	case catalog.Kind() == PostgreSQL:
+		address, err := catalog.Address()
+		if err != nil {
+			return catalog, secrets, err
+		}
+		query := address.Query()
+		password, _ := address.User.Password()
+		secrets.Password = cmp.Or(password, query.Get("password"))
+		query.Del("password")
+		if address.RawQuery = query.Encode(); address.User != nil {
+			address.User = url.User(address.User.Username())
+		}
+		catalog.URI, catalog.Name = address.String(), s.name
+	default:
+		catalog.Name = s.name
+	}
+	return catalog, secrets, nil
+}
+
+func (s pyicebergSettings) rest(catalog *Catalog, secrets *Secrets) {
+	catalog.Warehouse, catalog.OAuthServer, catalog.Scope = s.first("warehouse"), s.first("oauth2-server-uri", "auth.oauth2.token_url"), s.first("scope", "auth.oauth2.scope")
+	if s.on("rest.sigv4-enabled") {
+		catalog.SigningName, catalog.SigningRegion = cmp.Or(s.first("rest.signing-name"), "execute-api"), s.first("rest.signing-region", "client.region")
+	}
+	secrets.Token, secrets.Credential, secrets.Headers = s.first("token"), s.first("credential"), map[string]string{}
+	if id := s.first("auth.oauth2.client_id"); id != "" {
+		secrets.Credential = id + ":" + s.first("auth.oauth2.client_secret")
+	}
+	for key, value := range s.properties {
+		if name, ok := strings.CutPrefix(key, "header."); ok {
+			secrets.Headers[name] = value
+		}
+	}
+}
+
+// pyicebergSecrets gives the secrets only to the servers that they are meant for, whatever a root says.
+func (c Catalog) pyicebergSecrets() (Secrets, error) {
+	settings, err := loadPyiceberg(c.Pyiceberg, c.PyicebergFile)
+	if errors.Is(err, errNotInPyiceberg) {
+		return Secrets{}, nil // This host may keep them in the environment.
+	}
+	if err != nil {
+		return Secrets{}, err
+	}
+	theirs, secrets, err := settings.catalog()
+	same := theirs.URI == c.URI || theirs.Kind() == SQLite && c.Kind() == SQLite
+	if err == nil && (!same || theirs.OAuthServer != c.OAuthServer || theirs.S3.Endpoint != c.S3.Endpoint) {
+		err = fmt.Errorf("pyiceberg's catalog %q now names other servers than %s does; make them agree, or remove pyiceberg under [catalog]", c.Pyiceberg, SettingsFile)
+	}
+	return secrets, err
+}

@@ -1,0 +1,115 @@
+package awsclient
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+)
+
+const maxGlueAnswer = 64 << 20
+
+// Glue calls the Glue API. The SDK's client would add a minute to every cold build for the sake of four
+// operations, drops the fields of a table that it does not know, and resends writes.
+type Glue struct {
+	settings aws.Config
+	endpoint string
+}
+
+// GlueError is an answer other than success. It keeps the code but not the message, which can quote the signed request.
+type GlueError struct {
+	Status int
+	Code   string
+}
+
+func (e *GlueError) Error() string {
+	if refusesCredentials(e.Code) {
+		return fmt.Sprintf("Glue refused the credentials (%s); check the profile, and what it may do", e.Code)
+	}
+	return fmt.Sprintf("Glue answered %d (%s)", e.Status, e.Code)
+}
+
+// Definite reports whether the request certainly had no effect.
+func (e *GlueError) Definite() bool {
+	return e.Status/100 == 4 && e.Code != "" && e.Code != "OperationTimeoutException"
+}
+
+// OpenGlue returns a client for glue://CATALOG_ID.
+func OpenGlue(ctx context.Context, u *url.URL, keys Keys) (*Glue, error) {
+	settings, err := Sturdy(ctx, u, keys)
+	if err != nil {
+		return nil, err
+	}
+	domain := "amazonaws.com"
+	if strings.HasPrefix(settings.Region, "cn-") {
+		domain += ".cn"
+	}
+	return &Glue{settings: settings, endpoint: cmp.Or(
+		u.Query().Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_GLUE"), aws.ToString(settings.BaseEndpoint), "https://glue."+settings.Region+"."+domain,
+	)}, nil
+}
+
+// Call decodes the answer to an operation. It sends a Get again after any passing failure, and anything else only after throttling.
+func (g *Glue) Call(ctx context.Context, operation string, request, answer any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	for try := 1; ; try++ {
+		refusal, err := g.send(ctx, operation, body, answer)
+		again := err != nil && strings.HasPrefix(operation, "Get")
+		if refusal != nil {
+			err, again = refusal, refusal.Code == "ThrottlingException" || !refusal.Definite() && strings.HasPrefix(operation, "Get")
+		}
+		if !again || try == sturdyAttempts || Backoff(ctx, try) != nil {
+			return err
+		}
+	}
+}
+
+func (g *Glue) send(ctx context.Context, operation string, body []byte, answer any) (*GlueError, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimRight(g.endpoint, "/")+"/", bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/x-amz-json-1.1")
+	request.Header.Set("X-Amz-Target", "AWSGlue."+operation)
+	credentials, err := g.settings.Credentials.Retrieve(ctx)
+	if err != nil {
+		return nil, errNoCredentials
+	}
+	if err := v4.NewSigner().SignHTTP(ctx, credentials, request, fmt.Sprintf("%x", sha256.Sum256(body)), "glue", g.settings.Region, time.Now()); err != nil {
+		return nil, err
+	}
+	response, err := g.settings.HTTPClient.Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("no answer from Glue: %w", err)
+	}
+	defer response.Body.Close()
+	decoder := json.NewDecoder(io.LimitReader(response.Body, maxGlueAnswer))
+	if response.StatusCode == http.StatusOK {
+		if answer == nil {
+			return nil, nil
+		}
+		return nil, decoder.Decode(answer)
+	}
+	var failure struct {
+		Type string `json:"__type"`
+	}
+	_ = decoder.Decode(&failure) // A proxy's answer has no type.
+	code, _, _ := strings.Cut(cmp.Or(failure.Type, response.Header.Get("X-Amzn-Errortype")), ":")
+	return &GlueError{Status: response.StatusCode, Code: code[strings.LastIndexByte(code, '#')+1:]}, nil
+}
