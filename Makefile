@@ -25,7 +25,8 @@ soak: tools
 
 # ONLY is a pattern for the workloads' names, as in: make bench ONLY=Console
 bench: tools
-	$(REAL) $(GO) test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 1h ./bench
+	scripts/peers $(TOOLS)-peers
+	$(REAL) $(GO) test -run '^$$' -bench '$(or $(ONLY),.)' -benchtime 1x -timeout 2h ./bench
 
 tools:
 	scripts/tools $(TOOLS)

@@ -15,8 +15,10 @@ import (
 var smallScreen, largeScreen = terminal.Options{Width: 80, Height: 24}, terminal.Options{Width: 200, Height: 50}
 
 // usage returns what the terminal's program and its ended children have cost so far.
-func usage(b *testing.B, term *terminal.Terminal) sample {
-	process, err := procfs.NewProc(term.Cmd.Process.Pid)
+func usage(b *testing.B, term *terminal.Terminal) sample { return usageOf(b, term.Cmd.Process.Pid) }
+
+func usageOf(b *testing.B, pid int) sample {
+	process, err := procfs.NewProc(pid)
 	testkit.Check(b, err)
 	stat, err := process.Stat()
 	testkit.Check(b, err)

@@ -35,6 +35,7 @@ type contender struct {
 type series []float64
 
 func (s series) median() float64 { return slices.Sorted(slices.Values(s))[len(s)/2] }
+func (s series) most() float64   { return slices.Max(s) }
 
 // result is one contender's runs. Times are in milliseconds, and memory in megabytes.
 type result struct{ wall, cpu, peak series }

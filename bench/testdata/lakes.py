@@ -1,0 +1,121 @@
+"""The same rows in three table formats, and the Python peers: lakes.py VERB DIR [NUMBER...]
+
+Each verb imports only its own library, as each has an environment of its own.
+"""
+import concurrent.futures
+import glob
+import os
+import random
+import sys
+import time
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+WORDS = pa.array(["alpha", "beta", "gamma", "delta", "omega", "sigma", "tau", "rho"])
+AT_ONCE = 4
+verb, root, *numbers = sys.argv[1:]
+
+
+def batch(table, file, rows):
+    """An id, a name that barely compresses, one of eight kinds, and a random score."""
+    source = random.Random(table * 1_000_003 + file)
+
+    def words():
+        return WORDS.take(pc.bit_wise_and(pa.Array.from_buffers(pa.uint8(), rows, [None, pa.py_buffer(source.randbytes(rows))]), 7))
+
+    digits = pa.Array.from_buffers(pa.binary(10), rows, [None, pa.py_buffer(source.randbytes(rows * 5).hex().encode())])
+    return pa.table({
+        "id": pa.array(range(file * rows, (file + 1) * rows), pa.int64()),
+        "name": pc.binary_join_element_wise(words(), digits.cast(pa.binary()).cast(pa.string()), "-"),
+        "kind": words(),
+        "score": pc.random(rows, initializer=source.getrandbits(32)),
+    })
+
+
+def commits(table, files, rows, per_commit):
+    for first in range(0, files, per_commit):
+        yield [batch(table, file, rows) for file in range(first, first + per_commit)]
+
+
+def catalog():
+    from pyiceberg.catalog.sql import SqlCatalog
+    return SqlCatalog("lake", uri=f"sqlite:///{root}/catalog.db", warehouse=f"file://{root}")
+
+
+def make_iceberg(tables, files, rows, per_commit):
+    import pyarrow.parquet as pq
+    lake = catalog()
+    lake.create_namespace("g")
+    for t in range(tables):
+        table = lake.create_table(f"g.t{t:03}", batch(0, 0, 1).schema)
+        for number, batches in enumerate(commits(t, files, rows, per_commit)):
+            if per_commit == 1:
+                table.append(batches[0])
+                continue
+            os.makedirs(data := table.location().removeprefix("file://") + "/data", exist_ok=True)
+            paths = [f"{data}/{number:03}-{i:03}.parquet" for i in range(len(batches))]
+            for path, rows_of_file in zip(paths, batches):
+                pq.write_table(rows_of_file.cast(table.schema().as_arrow()), path, compression="zstd")
+            table.add_files(["file://" + path for path in paths], check_duplicate_files=False)
+
+
+def multiply_iceberg(times):
+    """Lists each file of the only table this many times, through hard links."""
+    table = catalog().load_table("g.t000")
+    files = [task.file.file_path.removeprefix("file://") for task in table.scan().plan_files()]
+    for copy in range(1, times):
+        for path in files:
+            os.link(path, f"{path}.{copy}.parquet")
+        table.add_files([f"file://{path}.{copy}.parquet" for path in files], check_duplicate_files=False)
+
+
+def scan_iceberg():
+    """Prints the files, bytes, rows and sum of the ids of all tables, and the seconds that reading them took."""
+    lake = catalog()
+    files, rows, ids, seconds = [], 0, 0, 0.0
+    for identifier in lake.list_tables("g"):
+        scan = lake.load_table(identifier).scan()
+        files += [task.file.file_size_in_bytes for task in scan.plan_files()]
+        began = time.perf_counter()
+        for found in scan.to_arrow_batch_reader():
+            rows, ids = rows + found.num_rows, ids + pc.sum(found["id"]).as_py()
+        seconds += time.perf_counter() - began
+    print(len(files), sum(files), rows, ids, seconds)
+
+
+def make_delta(tables, files, rows, _):
+    from deltalake import write_deltalake
+    for t in range(tables):
+        for [rows_of_file] in commits(t, files, rows, 1):
+            write_deltalake(f"{root}/t{t:03}", rows_of_file, mode="append")
+
+
+def make_lance(tables, files, rows, _):
+    import lance
+    for t in range(tables):
+        for [rows_of_file] in commits(t, files, rows, 1):
+            lance.write_dataset(rows_of_file, f"{root}/t{t:03}", mode="append")
+
+
+def timed(compact):
+    """Prints the files that were merged, and the seconds that it took without Python's start."""
+    began = time.perf_counter()
+    with concurrent.futures.ThreadPoolExecutor(AT_ONCE) as pool:
+        merged = sum(pool.map(compact, glob.glob(f"{root}/t*")))
+    print(merged, time.perf_counter() - began)
+
+
+def compact_delta():
+    from deltalake import DeltaTable, WriterProperties
+    # As the Iceberg tables are: zstd, in files of 512 MiB.
+    properties = WriterProperties(compression="ZSTD", compression_level=3)
+    timed(lambda path: DeltaTable(path).optimize.compact(target_size=512 << 20, writer_properties=properties)["numFilesRemoved"])
+
+
+def compact_lance():
+    import lance
+    timed(lambda path: lance.dataset(path).optimize.compact_files().fragments_removed)
+
+
+globals()[verb](*map(int, numbers))
