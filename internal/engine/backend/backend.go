@@ -124,6 +124,8 @@ type Job struct {
 	Nonce  string
 	Verify bool
 	Meter  Meter
+	// Spare holds the turns that no table needs any more. A rewrite may take one to work on a further group, and then puts it back.
+	Spare chan struct{}
 }
 
 // Meter follows, and may slow, a rewrite.

@@ -241,3 +241,16 @@ func TestBlobBytesComeFromManifestsOrFooters(t *testing.T) {
 		t.Error("a size that cannot be read was taken for zero")
 	}
 }
+
+func TestAFileThatWasDeletedWhileItWaitedIsNotPublished(t *testing.T) {
+	b := newBench(t)
+	tb := b.Fragmented("t", 2)
+	for victim := range len(b.prepare(b.rewrite(tb, ledger.Options{}, newJob())).Head.Files) {
+		staged := b.rewrite(tb, ledger.Options{}, newJob())
+		location := b.prepare(staged).Head.Files[victim]
+		testkit.Check(t, os.Remove(strings.TrimPrefix(location, "file://")))
+		if _, err := staged.Prepare(t.Context()); err == nil || !strings.Contains(err.Error(), location+" was deleted") {
+			t.Errorf("without %s: %v", location, err)
+		}
+	}
+}

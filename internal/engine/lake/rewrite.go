@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/unjam-dev/unjam/internal/engine/backend"
 )
@@ -22,7 +25,7 @@ const (
 func (p *plan) Rewrite(ctx context.Context, job backend.Job) (_ backend.Staged, err error) {
 	p.survey.files = p.survey.files.Within(ctx) // Planning's context may have ended.
 	st := &staged{
-		lake: p.lake, job: job, latest: p.survey,
+		lake: p.lake, job: job, files: p.survey.files, latest: p.survey,
 		graph: p.survey.graph, key: p.survey.key, tableUUID: p.survey.meta.TableUUID(),
 		readSequence: p.survey.snapshot.SequenceNumber,
 	}
@@ -33,13 +36,42 @@ func (p *plan) Rewrite(ctx context.Context, job backend.Job) (_ backend.Staged, 
 	}()
 	defer contain(&err)
 	for _, g := range p.groups {
-		done := newRewritten(g, &draft{files: p.survey.files})
-		st.groups = append(st.groups, done)
-		if done.outputs, err = p.rewriteGroup(ctx, job, g, done.draft); err != nil {
-			return nil, err
-		}
+		st.groups = append(st.groups, newRewritten(g, &draft{files: p.survey.files}))
+	}
+	if err := p.rewriteGroups(ctx, job, st.groups); err != nil {
+		return nil, err
 	}
 	return st, nil
+}
+
+// rewriteGroups takes the groups in order, and several at once when the run has turns to spare.
+func (p *plan) rewriteGroups(ctx context.Context, job backend.Job, into []*rewritten) error {
+	workers, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	work := func() (err error) {
+		defer contain(&err)
+		for i := int(taken.Add(1)) - 1; i < len(into) && err == nil; i = int(taken.Add(1)) - 1 {
+			into[i].outputs, err = p.rewriteGroup(ctx, job, p.groups[i], into[i].draft)
+		}
+		return err
+	}
+	wanted, allTaken := context.WithCancel(ctx)
+	workers.Go(func() error {
+		defer allTaken()
+		return work()
+	})
+	for range min(len(into), runtime.GOMAXPROCS(0)) - 1 {
+		workers.Go(func() error {
+			select {
+			case <-job.Spare:
+				defer func() { job.Spare <- struct{}{} }()
+				return work()
+			case <-wanted.Done():
+				return nil
+			}
+		})
+	}
+	return workers.Wait()
 }
 
 func (p *plan) rewriteGroup(ctx context.Context, job backend.Job, g group, into *draft) ([]iceberg.DataFile, error) {

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -74,6 +76,7 @@ func identities(files []iceberg.DataFile) []string {
 type staged struct {
 	lake       *Lake
 	job        backend.Job
+	files      storage
 	graph, key string
 	tableUUID  uuid.UUID
 	// readSequence is the sequence number of the snapshot that was read.
@@ -85,6 +88,28 @@ type staged struct {
 	latest   *survey
 	metadata *draft
 	prepared backend.Prepared
+	lookedAt time.Time
+}
+
+// lookAgainAfter spares the retries of a contended commit the time that looking takes.
+const lookAgainAfter = 10 * time.Second
+
+// checkStillThere looks at files that have waited for publication. To another tool's cleanup they are orphans.
+func (st *staged) checkStillThere(files storage) error {
+	if len(st.prepared.Head.Files) == 0 || time.Since(st.lookedAt) < lookAgainAfter {
+		return nil
+	}
+	for _, location := range st.prepared.Head.Files {
+		_, err := files.Stat(location)
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s was deleted before it could be published; if another tool removes orphan files here, have it spare new ones", location)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	st.lookedAt = time.Now()
+	return nil
 }
 
 func (st *staged) Discard() {
@@ -96,6 +121,9 @@ func (st *staged) Discard() {
 
 func (st *staged) Prepare(ctx context.Context) (_ backend.Prepared, err error) {
 	defer contain(&err)
+	if err := st.checkStillThere(st.files.Within(ctx)); err != nil {
+		return st.prepared, err
+	}
 	location, err := st.lake.catalog.Location(ctx, st.graph, st.key)
 	if err != nil || location == st.prepared.Head.From {
 		return st.prepared, err

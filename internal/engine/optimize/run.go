@@ -97,9 +97,11 @@ func (r *Run) stageAll(ctx context.Context, fail context.CancelCauseFunc, job ba
 	deadline := r.board.began.Add(time.Duration(r.options.MaxGateHoldMS) * time.Millisecond)
 	limits := newAdmission(r.options)
 	beforeStaging := sync.OnceValue(func() error { return recorder.BeforeStaging(ctx) })
-	slots := make(chan struct{}, r.options.RewriteConcurrency)
+	turns := newTurns(r.options.RewriteConcurrency)
+	job.Spare = turns.spare
 	var rewrites sync.WaitGroup
 	defer rewrites.Wait()
+	defer turns.lend()
 
 	for i, next := range r.plans(ctx) {
 		if errors.Is(next.err, backend.ErrCatalog) {
@@ -114,10 +116,7 @@ func (r *Run) stageAll(ctx context.Context, fail context.CancelCauseFunc, job ba
 		}
 		row.DurationMS = next.took.Milliseconds()
 		if row.Outcome == ledger.Optimized {
-			select {
-			case slots <- struct{}{}:
-			case <-ctx.Done():
-			}
+			turns.take(ctx)
 		}
 		switch {
 		case ctx.Err() != nil:
@@ -137,7 +136,7 @@ func (r *Run) stageAll(ctx context.Context, fail context.CancelCauseFunc, job ba
 		}
 		r.board.start(i, row.Work)
 		rewrites.Go(func() {
-			defer func() { <-slots }()
+			defer turns.give()
 			if err := r.stage(ctx, i, next.plan, job, row); err != nil {
 				fail(err)
 			}
