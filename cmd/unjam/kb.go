@@ -54,7 +54,7 @@ func kbWriter(cmd *cobra.Command, wellFormed func(args, command []string) bool, 
 			return err
 		}
 		args = slices.Concat(args, command)
-		base, err := knowledge.Find(args[0])
+		base, err := knowledge.Find(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -84,6 +84,9 @@ func newKBSync(a *app) *cobra.Command {
 		done, err := a.ops.KBSync(ctx, c.base, c.locking)
 		if len(done.SetAside) > 0 {
 			c.locking.Tell("untracked copies of the remote's files, as a killed pull leaves, were in the way; they are now " + text.Some(done.SetAside, 2))
+		}
+		if done.Merged {
+			c.locking.Tell("merged rather than rebased, since a rebase would lose what this branch's merge commits hold")
 		}
 		if err == nil {
 			say(a.prose(), "%s is in step with %s: pulled %s, pushed %d", done.Branch, done.Remote, text.Count(done.Pulled, "commit"), done.Pushed)
@@ -167,7 +170,7 @@ func (a *app) reindexAfterImport(ctx context.Context, base knowledge.Base, repor
 func (a *app) printImport(report importJSON) {
 	var rows [][]string
 	for _, file := range report.Files {
-		if file.Change == knowledge.Skipped || report.DryRun && file.Change != knowledge.Unchanged {
+		if file.Reason != "" || report.DryRun && file.Change != knowledge.Unchanged {
 			rows = append(rows, []string{string(file.Change), file.Path, file.Reason})
 		}
 	}
@@ -177,6 +180,9 @@ func (a *app) printImport(report importJSON) {
 		ending = "that was a dry run, and nothing was changed"
 	} else if report.Commit != "" {
 		ending = "committed as " + report.Commit[:10]
+	}
+	if left := report.Count(knowledge.Uncommitted); left > 0 {
+		ending += "; " + text.Count(left, "file") + " left uncommitted"
 	}
 	say(a.prose(), "%d added, %d replaced, %d unchanged, %d skipped; %s",
 		report.Count(knowledge.Added), report.Count(knowledge.Replaced), report.Count(knowledge.Unchanged), report.Count(knowledge.Skipped), ending)
@@ -190,7 +196,7 @@ func newKBReindex(a *app) *cobra.Command {
 		Long:  "Ask the server to bring the search index up to date. The server is the one in ~/.cartographer.yaml, else CARTOGRAPHER_SERVER_URL.",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			base, err := knowledge.Find(slices.Concat(args, a.at, []string{"."})[0])
+			base, err := knowledge.Find(cmd.Context(), slices.Concat(args, a.at, []string{"."})[0])
 			if err != nil {
 				return err
 			}

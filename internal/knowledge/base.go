@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/exit"
@@ -28,7 +29,7 @@ type Base struct {
 }
 
 // Find returns the knowledge base that holds dir. Locking a directory inside one would exclude nobody.
-func Find(dir string) (Base, error) {
+func Find(ctx context.Context, dir string) (Base, error) {
 	p, err := place.Parse(dir)
 	if info, missing := os.Stat(p.Path); err != nil || missing != nil || !info.IsDir() {
 		return Base{}, exit.Errorf(exit.Usage, "%s is not a directory; name the knowledge base's root", dir)
@@ -38,12 +39,31 @@ func Find(dir string) (Base, error) {
 		return Base{}, exit.With(exit.Usage, err)
 	}
 	for root := p.Path; root != filepath.Dir(root); root = filepath.Dir(root) {
-		if place.IsKnowledgeBase(root) || root == tree.Top {
-			return Base{Root: root, tree: tree}, nil
+		switch {
+		case place.IsKnowledgeBase(root) || root == tree.Top && root == p.Path:
+			return at(ctx, root, tree)
+		case root == tree.Top:
+			return Base{}, exit.Errorf(exit.Usage, "%s is not a knowledge base, and lies inside the repository %s; name the root, which has data/index.md", dir, root)
 		}
 	}
-	return Base{Root: p.Path, tree: tree}, nil
+	return Base{Root: p.Path}, nil
 }
+
+// at leaves an enclosing repository alone, such as one of a home directory, unless that keeps the base's index page.
+func at(ctx context.Context, root string, tree gitrepo.Worktree) (Base, error) {
+	b := Base{Root: root, tree: tree}
+	if tree.Top == "" || tree.Top == root {
+		return b, nil
+	}
+	kept, err := git.In(tree.Top).Inert().Run(ctx, "ls-files", "--", ":(literal)"+b.prefix()+kb.DataDir+"/index.md")
+	if kept == "" {
+		b.tree = gitrepo.Worktree{}
+	}
+	return b, err
+}
+
+// prefix leads from the top of the checkout to the root, which may lie below it.
+func (b Base) prefix() string { return strings.TrimPrefix(b.Root+"/", b.tree.Top+"/") }
 
 // Locking says what to do about another holder.
 type Locking struct {
@@ -96,6 +116,8 @@ type JammedError struct {
 
 func (e *JammedError) Error() string { return e.Why }
 
+var errConflicts = errors.New("there are unresolved conflicts, so nothing was changed; git status lists them")
+
 // checkIdle refuses to build on another operation's state.
 func (b Base) checkIdle(ctx context.Context) error {
 	for _, name := range []string{"rebase-merge", "rebase-apply", "MERGE_HEAD", "MERGE_AUTOSTASH", "CHERRY_PICK_HEAD", "REVERT_HEAD", "index.lock"} {
@@ -105,9 +127,18 @@ func (b Base) checkIdle(ctx context.Context) error {
 	}
 	unmerged, err := git.In(b.tree.Top).Inert().Records(ctx, "ls-files", "-z", "--unmerged")
 	if err == nil && len(unmerged) > 0 {
-		return errors.New("there are unresolved conflicts, so nothing was changed; git status lists them")
+		return errConflicts
 	}
 	return err
+}
+
+// branch refuses a detached HEAD, where a commit would be left behind by the next switch.
+func (b Base) branch(ctx context.Context) (string, error) {
+	ref, err := git.In(b.tree.Top).Inert().Run(ctx, "symbolic-ref", "-q", "HEAD")
+	if git.ExitedWith(err, 1) {
+		return "", errors.New("HEAD is on no branch, so nothing was changed; git switch to one first")
+	}
+	return strings.TrimPrefix(ref, "refs/heads/"), err
 }
 
 // git returns a runner for changes. A service account often has no git identity, so it supplies one.

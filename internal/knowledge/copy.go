@@ -100,6 +100,7 @@ func (c copier) mkdir(dir string) error {
 	return errors.Join(c.root.Mkdir(dir, 0o777), c.give(dir))
 }
 
+// copy sets permissions as cp does: a new file has its source's, and a replaced one keeps its own.
 func (c copier) copy(file File) error {
 	source, info, err := safefile.Open(file.source, os.O_RDONLY, 0)
 	if err != nil {
@@ -110,14 +111,21 @@ func (c copier) copy(file File) error {
 		return err
 	}
 	path := fmt.Sprint(stagingPrefix, os.Getpid())
-	staged, err := c.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666|info.Mode()&0o111)
+	staged, err := c.root.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm()|0o600)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = c.root.Remove(path) }()
 	_, err = io.Copy(staged, source)
+	var now string
+	if target, missing := c.root.Lstat(file.Path); missing == nil {
+		now, err = safefile.Identity(target), errors.Join(err, staged.Chmod(target.Mode().Perm()))
+	}
 	if err := errors.Join(err, staged.Close(), c.give(path)); err != nil {
 		return err
+	}
+	if now != file.target { // a server writes without the lock once it has waited long enough
+		return errors.New("something else wrote to it meanwhile, so it was left alone")
 	}
 	return c.root.Rename(path, file.Path)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/place"
 	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
 	"github.com/unjam-dev/unjam/internal/sys/git"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
@@ -36,6 +37,8 @@ const (
 	Replaced  Change = "replaced"
 	Unchanged Change = "unchanged"
 	Skipped   Change = "skipped"
+	// Uncommitted is a file that was copied, but that git then would not take.
+	Uncommitted Change = "uncommitted"
 )
 
 // File is one file of an import.
@@ -44,6 +47,7 @@ type File struct {
 	Change Change `json:"change"`
 	Reason string `json:"reason,omitempty"`
 	source string
+	target string // its identity when it was compared
 }
 
 // Imported is what an import did, or would do.
@@ -96,7 +100,7 @@ func (b Base) PlanImport(ctx context.Context, request Import) (Imported, error) 
 		}
 		file := File{Path: filepath.Join(into, relative), Change: Skipped, Reason: "not a regular file", source: path}
 		if entry.Type().IsRegular() {
-			file.Reason = ""
+			file.Reason, file.target = "", safefile.IdentityAt(filepath.Join(b.Root, file.Path))
 			file.Change, err = b.compare(file)
 		}
 		plan.Files = append(plan.Files, file)
@@ -121,16 +125,36 @@ func (b Base) spareWork(ctx context.Context, plan *Imported) error {
 				plan.Files[i].Change, plan.Files[i].Reason = Skipped, "git ignores it"
 			}
 		}
-		dirty, err := b.dirty(ctx, git.In(b.tree.Top))
-		if err != nil {
+		if unsaved, err = b.unsaved(ctx, plan.Files); err != nil {
 			return err
 		}
-		unsaved = slices.DeleteFunc(plan.paths(Replaced), func(path string) bool { return !dirty[path] })
 	}
 	if len(unsaved) > 0 {
 		return fmt.Errorf("the import would overwrite content that no commit holds, so nothing was changed; commit or move %s", text.Some(unsaved, 5))
 	}
 	return nil
+}
+
+// unsaved lists the files whose content, on disk or staged, the import would replace and HEAD does not hold.
+func (b Base) unsaved(ctx context.Context, files []File) (unsaved []string, err error) {
+	index, err := b.index(ctx)
+	if err != nil {
+		return nil, err
+	}
+	changed, err := changes(ctx, git.In(b.tree.Top), "no")
+	for _, file := range files {
+		path := b.prefix() + file.Path
+		switch entry, known := index[path]; {
+		case file.Change == Skipped:
+		case entry.assumed || entry.skipped:
+			flag := map[bool]string{true: "--no-assume-unchanged", false: "--no-skip-worktree"}[entry.assumed]
+			return nil, fmt.Errorf("git is told to overlook %s, which may hide edits, so nothing was changed\nto have it looked at: %s",
+				file.Path, text.Command("git", "-C", b.tree.Top, "update-index", flag, "--", path))
+		case changed[path].onlyStaged(), file.Change == Replaced && (!known || changed[path] != ""):
+			unsaved = append(unsaved, file.Path)
+		}
+	}
+	return unsaved, err
 }
 
 func pathList(prefix string, paths []string) *strings.Reader {
@@ -140,9 +164,6 @@ func pathList(prefix string, paths []string) *strings.Reader {
 	}
 	return strings.NewReader(list.String())
 }
-
-// prefix leads from the top of the checkout to the root, which may lie below it.
-func (b Base) prefix() string { return strings.TrimPrefix(b.Root+"/", b.tree.Top+"/") }
 
 func (b Base) ignored(ctx context.Context, paths []string) (map[string]bool, error) {
 	listed, err := git.In(b.tree.Top).Inert().Reading(pathList("./"+b.prefix(), paths)).Records(ctx, "check-ignore", "-z", "--stdin")
@@ -156,22 +177,11 @@ func (b Base) ignored(ctx context.Context, paths []string) (map[string]bool, err
 	return ignored, err
 }
 
-// dirty returns the paths whose content, in the index or on disk, is not HEAD's.
-func (b Base) dirty(ctx context.Context, runner git.Runner) (map[string]bool, error) {
-	listed, err := runner.Records(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-	dirty := map[string]bool{}
-	for _, line := range listed {
-		if path, below := strings.CutPrefix(line[min(3, len(line)):], b.prefix()); below {
-			dirty[path] = true
-		}
-	}
-	return dirty, err
-}
-
 // Import copies the files in and commits them, and nothing else. If it is killed, running it again finishes it.
 func (b Base) Import(ctx context.Context, request Import) (Imported, error) {
 	if b.tree.Top != "" {
-		if err := b.checkIdle(ctx); err != nil {
+		_, detached := b.branch(ctx)
+		if err := cmp.Or(b.checkIdle(ctx), detached); err != nil {
 			return Imported{Files: []File{}}, err
 		}
 	}
@@ -186,14 +196,20 @@ func (b Base) Import(ctx context.Context, request Import) (Imported, error) {
 	if done.Commit, err = b.commit(ctx, done.paths(Added, Replaced, Unchanged), request); err != nil {
 		return done, fmt.Errorf("the files were copied but not committed; run the import again to finish: %w", err)
 	}
-	return done, nil
+	index, err := b.index(ctx)
+	for i, file := range done.Files {
+		if _, known := index[b.prefix()+file.Path]; err == nil && !known && file.Change != Skipped {
+			done.Files[i].Change, done.Files[i].Reason = Uncommitted, "copied, but git now ignores it"
+		}
+	}
+	return done, err
 }
 
 func (b Base) commit(ctx context.Context, paths []string, request Import) (string, error) {
 	runner := b.git(ctx)
 	for _, verb := range []string{"add", "commit"} {
-		dirty, err := b.dirty(ctx, runner)
-		if paths = slices.DeleteFunc(paths, func(path string) bool { return !dirty[path] }); err != nil || len(paths) == 0 {
+		changed, err := changes(ctx, runner, "all")
+		if paths = slices.DeleteFunc(paths, func(path string) bool { return changed[b.prefix()+path] == "" }); err != nil || len(paths) == 0 {
 			return "", err
 		}
 		args := []string{verb, "--pathspec-from-file=-", "--pathspec-file-nul"}
@@ -209,11 +225,14 @@ func (b Base) commit(ctx context.Context, paths []string, request Import) (strin
 	return runner.Run(ctx, "rev-parse", "HEAD")
 }
 
-// compare refuses a path that leads through a symlink, or that a directory has.
+// compare refuses a path that leads through a symlink or another repository, or that a directory has.
 func (b Base) compare(file File) (Change, error) {
 	for dir := filepath.Dir(file.Path); dir != "."; dir = filepath.Dir(dir) {
 		if info, err := os.Lstat(filepath.Join(b.Root, dir)); err == nil && !info.IsDir() {
 			return "", fmt.Errorf("%s is in the way of %s, and is not a directory; move it, or use --into", dir, file.Path)
+		}
+		if safefile.Exists(filepath.Join(b.Root, dir, ".git")) {
+			return "", fmt.Errorf("%s is a repository of its own, so nothing was changed; import into it by name, or use --into", dir)
 		}
 	}
 	same, err := sameContent(file.source, filepath.Join(b.Root, file.Path))

@@ -137,7 +137,8 @@ func Reindex(ctx context.Context, root string, request reindex.Request) (reindex
 	began := time.Now()
 	request.Name = cmp.Or(request.Name, filepath.Base(root))
 	result, err := server.Reindex(ctx, request)
-	if err == nil {
+	// Any other server may have a namesake of root, and then only the index's own time shows anything.
+	if err == nil && result.Named && server.Local() {
 		_ = stamp(root, began) // without it, the finding stays until the server next writes
 	}
 	return result, err

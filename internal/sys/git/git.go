@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/sys/runas"
+	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 // killDelay is how long git has to clean up after SIGTERM. SIGKILL would leave its locks behind.
@@ -147,14 +148,14 @@ func (r Runner) run(ctx context.Context, stdout io.Writer, stderr *bytes.Buffer,
 	return fmt.Errorf("git %s: %w", args[0], err)
 }
 
-// tidy drops hints, and the progress text that git overwrites with a carriage return.
+// tidy drops hints, credentials, and the progress text that git overwrites with a carriage return.
 func tidy(said string) string {
 	var kept []string
 	for line := range strings.Lines(said) {
 		line = strings.TrimRight(line, "\r\n")
 		line = strings.TrimSpace(strings.TrimPrefix(line[strings.LastIndexByte(line, '\r')+1:], "\x1b[K"))
 		if line != "" && !strings.HasPrefix(line, "hint:") {
-			kept = append(kept, line)
+			kept = append(kept, text.WithoutCredentials(line))
 		}
 	}
 	const most = 20

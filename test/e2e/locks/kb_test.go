@@ -195,3 +195,17 @@ func TestReindex(t *testing.T) {
 	testkit.Write(t, sh.Home+"/.cartographer.yaml", "auth: true\ntoken: x\nserver_url: "+strings.Replace(url, "127.0.0.1", "0.0.0.0", 1))
 	sh.Unjam("kb", "reindex").Exits(1).Says("neither TLS nor loopback")
 }
+
+func TestReindexVouchesOnlyForTheBaseThatWasAskedFor(t *testing.T) {
+	t.Parallel()
+	sh := newKB(t)
+	script(sh, "mkdir .cartographer; touch -t 202601010000 .cartographer/index.db")
+	for health, code := range map[string]int{`{"kbs":["other"]}`: 1, `{}`: 0} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			fmt.Fprint(w, map[string]string{"/health": health, "/mcp": `{"result":{"content":[{"text":"{}"}]}}`}[r.URL.Path])
+		}))
+		t.Cleanup(server.Close)
+		sh.With("CARTOGRAPHER_SERVER_URL="+server.URL+"/mcp").Unjam("kb", "reindex").Exits(code)
+		only(sh, finding.Stuck, "after the index was last written")
+	}
+}

@@ -2,7 +2,6 @@ package reindex
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,6 +32,8 @@ type Result struct {
 	Indexed int    `json:"indexed"`
 	Updated int    `json:"updated"`
 	Removed int    `json:"removed"`
+	// Named is false for an old server, which does not say what it serves.
+	Named bool `json:"-"`
 }
 
 func (r Result) String() string {
@@ -56,7 +57,7 @@ func (m *mounted) UnmarshalJSON(data []byte) error {
 // Reindex calls the server's reindex tool.
 func (s Server) Reindex(ctx context.Context, r Request) (Result, error) {
 	kb, err := s.find(ctx, r.Name)
-	result := Result{Name: cmp.Or(kb.Name, r.Name)}
+	result := Result{Name: r.Name, Named: kb.Name != ""}
 	if err == nil {
 		err = s.call(ctx, kb, r.Full, &result)
 	}
@@ -100,7 +101,7 @@ func (s Server) find(ctx context.Context, name string) (mounted, error) {
 func choose(served []mounted, name string) (mounted, error) {
 	var names []string
 	for _, kb := range served {
-		if kb.Name == name || len(served) == 1 {
+		if kb.Name == name {
 			return kb, nil
 		}
 		names = append(names, kb.Name)

@@ -63,13 +63,15 @@ func Configured() (Server, error) {
 			s.token = strings.TrimSpace(os.Getenv(strings.TrimSuffix(name, "}")))
 		}
 	}
-	if (s.token != "" || s.url.User != nil) && s.url.Scheme == "http" && !isLoopback(s.url.Hostname()) {
+	if (s.token != "" || s.url.User != nil) && s.url.Scheme == "http" && !s.Local() {
 		return Server{}, fmt.Errorf("%s is neither TLS nor loopback, so the token is not sent there; use https", s)
 	}
 	return s, nil
 }
 
-func isLoopback(host string) bool {
+// Local reports whether the server is on a loopback address.
+func (s Server) Local() bool {
+	host := s.url.Hostname()
 	address, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
