@@ -3,7 +3,6 @@ package lake
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -111,54 +110,4 @@ func (l *Lake) Fence(ctx context.Context, graph string, head ledger.Head) (err e
 func isMoved(err error) bool {
 	_, moved := errors.AsType[*backend.MovedError](err)
 	return moved
-}
-
-// Sweep implements backend.Lake. It finds a run's files by the nonce in their names.
-func (l *Lake) Sweep(ctx context.Context, graph, nonce string, published []ledger.Head) error {
-	if _, err := ulid.ParseStrict(nonce); err != nil {
-		return fmt.Errorf("nonce %q: %w", nonce, err)
-	}
-	keys, err := l.Tables(ctx, graph)
-	if errors.Is(err, backend.ErrNoGraph) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	// Names are compared without their directories, which may be spelled in several ways.
-	keep, committed := map[string]bool{}, map[string]bool{}
-	for _, head := range published {
-		committed[head.TableUUID] = true
-		for _, location := range head.Files {
-			keep[path.Base(location)] = true
-		}
-	}
-	var tables []*version
-	for _, key := range keys {
-		v, err := l.load(ctx, graph, key)
-		if errors.Is(err, backend.ErrCatalog) || ctx.Err() != nil {
-			return errors.Join(err, ctx.Err())
-		}
-		if err != nil {
-			continue // A table that cannot be read was not rewritten either.
-		}
-		// The record could have been restored from before the commit. The table has the last word.
-		if v.carries(nonce) && !committed[v.meta.TableUUID().String()] {
-			return nil
-		}
-		tables = append(tables, v)
-	}
-	var failures []error
-	for _, v := range tables {
-		for _, dir := range []string{v.dataDir(), v.metadataDir()} {
-			failures = append(failures, v.files.Walk(ctx, dir, func(file storedFile) error {
-				name := path.Base(file.location)
-				if keep[name] || !strings.Contains(name, nonce) && !strings.Contains(name, metadataTag(nonce)) {
-					return nil
-				}
-				return v.files.Remove(file.location)
-			}))
-		}
-	}
-	return errors.Join(failures...)
 }

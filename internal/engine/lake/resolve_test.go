@@ -109,6 +109,18 @@ func TestASweepNeverTakesPublishedFiles(t *testing.T) {
 	}
 }
 
+func TestASweepSparesFilesOfATableThatHasForgottenTheRun(t *testing.T) {
+	b := newBench(t)
+	tb, job := b.Fragmented("t", 2), newJob()
+	b.publish(b.rewrite(tb, ledger.Options{}, job))
+	set(tb, "unjam.nonce", newJob().Nonce)
+	tb.AppendIDs(50, 1, "a")
+	forgetHistory(tb)
+	want := tb.Rows()
+	testkit.Check(t, b.lake.Sweep(t.Context(), warehouse.Graph, job.Nonce, nil))
+	b.same("the table", tb.Rows(), want)
+}
+
 func TestACatalogThatWasReplacedIsReadAfresh(t *testing.T) {
 	b := newBench(t)
 	path := b.Dir + "/catalog.db"
