@@ -223,7 +223,7 @@ func TestALongSearchResumesAtItsCursor(t *testing.T) {
 		resolution := r.await(id).Resolution
 		searches += fmt.Sprintf("%d:%s ", resolution.Visited, resolution.Cursor)
 	}
-	if !strings.Contains(searches, "256:256 512:512 601: ") {
+	if !strings.Contains(searches, "256:256 512:512 604: ") {
 		t.Errorf("the searches went %s", searches)
 	}
 	delete(failures, "fence")

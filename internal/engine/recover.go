@@ -4,14 +4,16 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
 )
 
-// probesPerTry bounds the tables that one request reads on behalf of a run in doubt.
-const probesPerTry = 256
+// Claim rewrites the record, so that no put of an earlier owner can land. stillHeld is asked between
+// the read and the write: an owner that was paused before it came this far must not shut out its successor.
+func (e *Engine) Claim(ctx context.Context, stillHeld func() error) error {
+	return e.book.Update(ctx, func(*ledger.Record) error { return stillHeld() })
+}
 
 // Tend repairs the record if a write to it was lost, so that those who only read it are not misled for long.
 func (e *Engine) Tend(ctx context.Context) {
@@ -92,62 +94,6 @@ func (e *Engine) closeOrphan(ctx context.Context) (unresolved bool, err error) {
 	return unresolved, nil
 }
 
-// judge returns a run in doubt as the catalog shows it to be, which may still be in doubt.
-// A commit lands on all of its tables or on none, so proof from one is enough.
-func (e *Engine) judge(ctx context.Context, op ledger.Operation) ledger.Operation {
-	lake := e.currentSetup().Lake
-	var cursor string
-	if op.Resolution != nil {
-		cursor = op.Resolution.Cursor
-	}
-	op.Resolution = &ledger.Resolution{Proof: ledger.Unproven, Cursor: cursor}
-	graphs, err := lake.Graphs(ctx)
-	if err == nil && !slices.Contains(graphs, op.Graph) {
-		op.State, op.Reason = ledger.Unsettled, ledger.ReasonGraphDeleted
-		return op
-	}
-	var attempt ledger.Attempt
-	if err == nil {
-		attempt, err = e.book.LoadAttempt(ctx, op)
-	}
-	if err != nil {
-		op.Reason = ledger.Clip(err.Error())
-		return op
-	}
-
-	first := max(0, slices.IndexFunc(attempt.Heads, func(head ledger.Head) bool { return head.Key == cursor }))
-	op.Resolution.Cursor = ""
-	for i, head := range attempt.Heads[first:] {
-		if i == probesPerTry {
-			op.Resolution.Cursor = head.Key
-			break
-		}
-		proof, seen, err := lake.Probe(ctx, op.Graph, op.Nonce, head)
-		if proof == ledger.HeadUnchanged {
-			// Even a fence that fails may have landed, and then the next look has its proof.
-			if err = lake.Fence(ctx, op.Graph, head); err == nil {
-				proof, seen, err = lake.Probe(ctx, op.Graph, op.Nonce, head)
-			}
-		}
-		if err != nil {
-			seen = strings.TrimPrefix(seen+": "+err.Error(), ": ")
-		}
-		op.Resolution.Proof, op.Resolution.Visited, op.Reason = proof, first+i+1, ledger.Clip(head.Key+": "+seen)
-		switch proof {
-		case ledger.Committed:
-			op.State, op.Reason, op.PublishedCommit = ledger.Succeeded, "", publishedCommit(attempt.Number, op.Nonce)
-			return op
-		case ledger.NotCommitted:
-			op.State, op.Reason = ledger.Failed, ledger.ReasonNotCommitted
-			return op
-		case ledger.HeadUnchanged:
-			return op
-		case ledger.Unproven:
-		}
-	}
-	return op
-}
-
 // recordJudgment replaces an unresolved run. The caller holds resolving.
 func (e *Engine) recordJudgment(ctx context.Context, op ledger.Operation) error {
 	e.mu.Lock()
@@ -199,13 +145,27 @@ func (e *Engine) sweep(ctx context.Context) {
 }
 
 func (e *Engine) sweepRun(ctx context.Context, op ledger.Operation, staging ledger.Staging) (err error) {
+	if !e.book.Wrote(staging) {
+		e.log.Warn("a run's files are left to cleanup, because it began in another copy of this root or on another host", "id", op.ID)
+		return e.book.EndStaging(ctx, op.ID)
+	}
+	lake := e.currentSetup().Lake
 	var published ledger.Attempt
 	if op.PublishedCommit != "" {
 		if published, err = e.book.LoadAttempt(ctx, op); err != nil {
 			return err
 		}
 	}
-	if err := e.currentSetup().Lake.Sweep(ctx, staging.Graph, staging.Nonce, published.Heads); err != nil {
+	if published.Separately && published.Catalog == lake.Identity() {
+		published.Heads = slices.DeleteFunc(published.Heads, func(head ledger.Head) bool {
+			if head.Landed {
+				return false
+			}
+			proof, _, _ := lake.Probe(ctx, op.Graph, op.Nonce, head)
+			return proof == ledger.NotCommitted
+		})
+	}
+	if err := lake.Sweep(ctx, staging.Graph, staging.Nonce, published.Heads); err != nil {
 		return err
 	}
 	return e.book.EndStaging(ctx, op.ID)

@@ -23,6 +23,8 @@ type Head struct {
 	Sequence       int64  `json:"sequence"`
 	// Files lists every file that the commit adds, metadata included.
 	Files []string `json:"files"`
+	// Landed is set if the commit was known to have landed when the attempt was written.
+	Landed bool `json:"landed,omitempty"`
 }
 
 // Attempt is the write-once file that precedes each try at a commit.
@@ -30,7 +32,12 @@ type Attempt struct {
 	Version int    `json:"version"`
 	RunID   string `json:"run_id"`
 	Number  int    `json:"number"`
+	// Catalog is the only one that can tell what became of the commit.
+	Catalog string `json:"catalog,omitempty"`
 	Heads   []Head `json:"heads"`
+	// Separately is set if the tables do not commit together. Rows then holds all of the run's rows so far.
+	Separately bool       `json:"separately,omitempty"`
+	Rows       []TableRow `json:"rows,omitempty"`
 }
 
 // InputCommit identifies the heads that the attempt builds on.
@@ -49,13 +56,24 @@ type Staging struct {
 	RunID   string `json:"run_id"`
 	Graph   string `json:"graph"`
 	Nonce   string `json:"nonce"`
+	// Root and Host are the Origin of the store that the note was written to.
+	Root string `json:"root,omitempty"`
+	Host string `json:"host,omitempty"`
 }
 
 func stagingKey(runID string) string { return runsPrefix + runID + "/staging.json" }
 
 // BeginStaging notes that a run is about to write files that carry nonce.
 func (b *Book) BeginStaging(ctx context.Context, runID, graph, nonce string) error {
-	return create(ctx, b.store, stagingKey(runID), Staging{Version: formatVersion, RunID: runID, Graph: graph, Nonce: nonce})
+	origin := b.store.Origin()
+	return create(ctx, b.store, stagingKey(runID), Staging{
+		Version: formatVersion, RunID: runID, Graph: graph, Nonce: nonce, Root: origin.Root, Host: origin.Host,
+	})
+}
+
+// Wrote reports whether a note is this root's own. One that was copied here names the files of a run that may be going on elsewhere.
+func (b *Book) Wrote(staging Staging) bool {
+	return staging.Root == "" || b.store.Origin() == Origin{Root: staging.Root, Host: staging.Host}
 }
 
 // Stagings lists the runs that may have stray files.

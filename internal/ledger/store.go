@@ -10,8 +10,10 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
 	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
 
@@ -34,8 +36,17 @@ var (
 	ErrInDoubt = errors.New("the write may or may not have landed")
 )
 
+// Origin tells a root from its copies.
+type Origin struct {
+	// Root is the device and inode of a directory, or a bucket and prefix.
+	Root string
+	// Host is empty where Root means the same on every host.
+	Host string
+}
+
 // Store holds the files of a root's cluster directory, under slash-separated keys.
 type Store interface {
+	Origin() Origin
 	// Get fails with fs.ErrNotExist for a key that holds nothing.
 	Get(ctx context.Context, key string) ([]byte, Version, error)
 	// Put writes durably if the key is at the expected version. Any error but ErrInDoubt means that nothing was written.
@@ -59,6 +70,13 @@ type Disk struct {
 func NewDisk(root string) *Disk { return &Disk{dir: filepath.Join(root, ClusterDir)} }
 
 func (d *Disk) path(key string) string { return filepath.Join(d.dir, filepath.FromSlash(key)) }
+
+// Origin implements Store.
+func (d *Disk) Origin() Origin {
+	var dir syscall.Stat_t
+	_ = syscall.Stat(d.dir, &dir) // A directory that is not there has no files to tell apart.
+	return Origin{Root: fmt.Sprintf("%d:%d", dir.Dev, dir.Ino), Host: proc.Host()}
+}
 
 // Get implements Store.
 func (d *Disk) Get(_ context.Context, key string) ([]byte, Version, error) {

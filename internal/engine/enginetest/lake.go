@@ -20,7 +20,7 @@ var fileSize = backend.Measure{Fragments: 1, Rows: 10, Bytes: 100, BlobBytes: 30
 // Step is a point at which a test can hold up or fail a Lake.
 type Step string
 
-// The steps. Commit has the key "".
+// The steps. Commit has the key "", unless tables commit separately.
 const (
 	Plan    Step = "plan"
 	Rewrite Step = "rewrite"
@@ -37,6 +37,8 @@ type Lake struct {
 	hook   func(ctx context.Context, step Step, key string) error
 	// staged counts the rewrites of each nonce whose files exist.
 	staged map[string]int
+	// Separately makes it a catalog that commits one table at a time. Set it before any use.
+	Separately bool
 }
 
 type table struct {
@@ -78,6 +80,13 @@ func (l *Lake) Append(graph string, files int64, keys ...string) {
 		l.graphs[graph][key].files += files
 		l.graphs[graph][key].head++
 	}
+}
+
+// Restore makes a table forget its commits, as if it had been put back from a backup and written to.
+func (l *Lake) Restore(graph, key string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.graphs[graph][key].published = nil
 }
 
 // Drop deletes a graph.
@@ -150,7 +159,13 @@ func (l *Lake) Plan(ctx context.Context, graph, key string, _ ledger.Options) (b
 
 // Commit implements backend.Lake. A head's Files hold the nonce, and its Sequence the files saved.
 func (l *Lake) Commit(ctx context.Context, graph string, heads []ledger.Head) error {
-	if err := l.reach(ctx, Commit, ""); err != nil {
+	var key string
+	if l.Separately && len(heads) > 1 {
+		return backend.ErrNotTogether
+	} else if l.Separately {
+		key = heads[0].Key
+	}
+	if err := l.reach(ctx, Commit, key); err != nil {
 		return err
 	}
 	l.mu.Lock()

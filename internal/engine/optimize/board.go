@@ -125,6 +125,13 @@ func (b *board) cancel(staged bool) {
 	}
 }
 
+// abandon fails every table whose fate is not decided.
+func (b *board) abandon(cause error) {
+	for i := range b.tables {
+		b.finish(i, failed(ledger.NotPublished, cause))
+	}
+}
+
 func (b *board) rows() []ledger.TableRow {
 	b.mu.Lock()
 	defer b.mu.Unlock()

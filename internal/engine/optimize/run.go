@@ -44,13 +44,19 @@ type Run struct {
 	contention map[string]int
 	board      *board
 	// staged has an entry for each table. Only the table's own goroutine touches it until publication.
-	staged []backend.Staged
+	staged  []backend.Staged
+	index   map[string]int
+	minutes *minutes
 }
 
 // New prepares a run over keys, in that order. The options have their defaults filled in.
 func New(lake backend.Lake, graph string, keys []string, options ledger.Options, contention map[string]int) *Run {
+	index := make(map[string]int, len(keys))
+	for i, key := range keys {
+		index[key] = i
+	}
 	return &Run{
-		lake: lake, graph: graph, keys: keys, options: options, contention: contention,
+		lake: lake, graph: graph, keys: keys, index: index, options: options, contention: contention,
 		board: newBoard(keys, options), staged: make([]backend.Staged, len(keys)),
 	}
 }
@@ -60,28 +66,50 @@ func (r *Run) Progress() ledger.Progress { return r.board.snapshot() }
 
 // Execute stages the tables and publishes them together. The end of ctx cancels it.
 func (r *Run) Execute(ctx context.Context, job backend.Job, recorder Recorder) Result {
+	r.minutes = &minutes{
+		recorder: recorder, board: r.board, attempt: ledger.Attempt{RunID: job.RunID, Catalog: r.lake.Identity()}, standing: map[string]ledger.Head{},
+	}
 	work, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	result := Result{State: ledger.Succeeded, Unvisited: r.stageAll(work, fail, job, recorder)}
-	if result.Err = context.Cause(work); result.Err == nil {
-		result.Published, result.Err = r.publish(ctx, job, recorder)
+	unvisited := r.stageAll(work, fail, job, recorder)
+	err := context.Cause(work)
+	if err == nil {
+		err = r.publish(ctx)
 	}
+	r.discard()
+	result := r.end(ctx, err)
+	result.Rows, result.Unvisited = r.board.rows(), unvisited
+	return result
+}
 
+// end closes the rows of a run that got as far as err. Once any table has landed, the run has succeeded.
+func (r *Run) end(ctx context.Context, err error) Result {
+	m := r.minutes
+	cancelled := ctx.Err() != nil && errors.Is(err, context.Cause(ctx))
 	switch {
-	case result.Err == nil:
-	case errors.Is(result.Err, errInDoubt):
-		result.State = ledger.Publishing
-	case ctx.Err() != nil && errors.Is(result.Err, context.Cause(ctx)):
-		result.State, result.Err = ledger.Cancelled, nil
-		r.discard()
+	case cancelled:
 		r.board.cancel(true)
-	default:
-		result.State = ledger.Failed
-		r.discard()
+	case err != nil && len(m.standing) > 0:
+		r.board.abandon(err)
+	case err != nil:
 		r.board.cancel(false)
 	}
-	result.Rows = r.board.rows()
-	return result
+	switch {
+	case m.doubt != nil:
+		if m.attempt.Separately && !errors.Is(err, ledger.ErrInDoubt) {
+			_ = m.record(ctx) // It spares recovery the tables whose commits were never sent.
+		}
+		return Result{State: ledger.Publishing, Err: m.doubt}
+	case m.landed && errors.Is(err, ledger.ErrInDoubt):
+		return Result{State: ledger.Publishing, Err: err}
+	case m.landed:
+		return Result{State: ledger.Succeeded, Published: m.attempt.Number}
+	case cancelled:
+		return Result{State: ledger.Cancelled}
+	case err != nil:
+		return Result{State: ledger.Failed, Err: err}
+	}
+	return Result{State: ledger.Succeeded}
 }
 
 func (r *Run) discard() {
@@ -182,6 +210,11 @@ func (r *Run) drop(ctx context.Context, i int, cause error) error {
 	if errors.Is(cause, backend.ErrCatalog) {
 		return cause
 	}
+	r.fail(i, cause)
+	return nil
+}
+
+func (r *Run) fail(i int, cause error) {
 	if r.staged[i] != nil {
 		r.staged[i].Discard()
 		r.staged[i] = nil
@@ -191,5 +224,4 @@ func (r *Run) drop(ctx context.Context, i int, cause error) error {
 		row.Contention = min(r.contention[r.keys[i]]+1, maxContention)
 	}
 	r.board.finish(i, row)
-	return nil
 }

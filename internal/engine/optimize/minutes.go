@@ -1,0 +1,55 @@
+package optimize
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+// minutes put each commit on record before it is sent. Recovery reads only
+// the latest attempt, so each repeats the commits that have landed or still could.
+type minutes struct {
+	recorder Recorder
+	board    *board
+
+	mu sync.Mutex
+	// attempt is the latest, without its heads and rows.
+	attempt  ledger.Attempt
+	standing map[string]ledger.Head
+	landed   bool
+	// doubt says why the fate of a commit is not known.
+	doubt error
+}
+
+func (m *minutes) record(ctx context.Context, heads ...ledger.Head) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.attempt.Number++
+	attempt, rows := m.attempt, m.board.rows()
+	for _, key := range slices.Sorted(maps.Keys(m.standing)) {
+		attempt.Heads = append(attempt.Heads, m.standing[key])
+	}
+	if attempt.Heads = append(attempt.Heads, heads...); attempt.Separately {
+		attempt.Rows = rows
+	}
+	return m.recorder.BeforePublish(context.WithoutCancel(ctx), attempt, rows)
+}
+
+// separate notes that from now on one table's fate says nothing of another's.
+func (m *minutes) separate() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.attempt.Separately = true
+}
+
+// sent notes a commit that has landed or, given a doubt, one that may have.
+func (m *minutes) sent(head ledger.Head, doubt error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	head.Landed = doubt == nil
+	m.standing[head.Key], m.landed, m.doubt = head, m.landed || head.Landed, cmp.Or(m.doubt, doubt)
+}
