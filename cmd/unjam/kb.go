@@ -60,8 +60,7 @@ func kbWriter(cmd *cobra.Command, wellFormed func(args, command []string) bool, 
 		}
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
-		tell := func(note string) { say(os.Stderr, "note: %s", note) }
-		return run(ctx, kbCall{base, knowledge.Locking{Wait: wait.Duration, Proceed: *proceed, Tell: tell}, args[1:]})
+		return run(ctx, kbCall{base, knowledge.Locking{Wait: wait.Duration, Proceed: *proceed, Tell: sayNote}, args[1:]})
 	}
 	return cmd
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -12,7 +13,7 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/exit"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock"
-	"github.com/unjam-dev/unjam/internal/sys/text"
+	"github.com/unjam-dev/unjam/internal/sys/child"
 )
 
 const forever = "forever"
@@ -72,7 +73,8 @@ func (flags *claimFlags) claim(c lockCall) agentlock.Claim {
 }
 
 func sayWaiting(held agentlock.Answer) {
-	say(os.Stderr, "waiting for %s to release %s", held.Locks[0].Record.Agent, held.Locks[0].Record.Scope)
+	l := held.Locks[0]
+	say(os.Stderr, "waiting for %s to release %s", cmp.Or(l.Record.Agent, "someone"), cmp.Or(string(l.Record.Scope), l.Name))
 }
 
 func (l *lockApp) newAcquire() *cobra.Command {
@@ -112,14 +114,14 @@ func (l *lockApp) newRun() *cobra.Command {
 				return err
 			}
 			if len(args) == 1 {
-				args = append(slices.Clone(args), "running "+text.Command(command[0])) // its arguments may hold secrets
+				args = append(slices.Clone(args), "running "+child.Name(command))
 			}
 			return l.call(cmd.Context(), args, agentlock.ReadWrite, func(ctx context.Context, c lockCall) error {
 				code, err := c.ops.RunLocked(ctx, c.Session, flags.claim(c), command, sayWaiting, func(answer agentlock.Answer) {
 					if c.printNotices(); !answer.Outcome.OK() {
 						c.printAnswer(os.Stderr, answer)
 					}
-				})
+				}, sayNote)
 				if err != nil {
 					return err
 				}

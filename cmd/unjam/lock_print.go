@@ -59,9 +59,11 @@ func gemLocks(locks []agentlock.Lock) []gemLock {
 	return listed
 }
 
+func sayNote(note string) { say(os.Stderr, "note: %s", note) }
+
 func (c lockCall) printNotices() {
 	for _, notice := range c.Notices {
-		say(os.Stderr, "note: %s", notice)
+		sayNote(notice)
 	}
 	c.Notices = nil
 }
@@ -93,11 +95,19 @@ func (c lockCall) printAnswer(w io.Writer, answer agentlock.Answer) {
 		agentlock.Interrupted: ": a dead holder left notes",
 		agentlock.Acquired:    " as " + c.Me.Name,
 	}[answer.Outcome]
+	if answer.Outcome == agentlock.Refused && c.Me.Owns(answer.Locks[0].Record) {
+		why = ": it belongs to a command that is still running"
+	}
 	say(w, "%s %s%s", heading, subject, why)
 	if answer.Outcome == agentlock.Acquired || answer.Outcome == agentlock.Noted {
 		return
 	}
 	printFamily(w, answer.Locks, answer.Outcome == agentlock.Interrupted || answer.Outcome == agentlock.Resumed)
+	for _, l := range answer.Locks {
+		if f := c.Finding(l); l.Problem != nil {
+			say(w, "To see it, and clear it: %s", text.Command("unjam", "show", f.ID.Short(), "--at", f.Place))
+		}
+	}
 	if answer.Outcome == agentlock.Interrupted {
 		where := []string{"--dir", answer.Locks[0].Record.Tree, "--", string(answer.Scope)}
 		say(w, "To go on from there: unjam lock resume %s", text.Command(where...))

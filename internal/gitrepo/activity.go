@@ -78,14 +78,16 @@ func ownedByMe(path string) bool {
 	return uid == os.Geteuid()
 }
 
-// couldHaveWritten judges a git that we cannot place, by its user and its age.
-func (g Git) couldHaveWritten(w Worktree, path string) (user string, could bool) {
-	if g.untraced == "" {
-		return "", false
-	}
+// CameAfter reports whether g started too late to have made the lock at path.
+func (g Git) CameAfter(path string) bool {
 	// gc and maintenance fork into the background with their locks, so theirs can be older than they are.
 	touched, err := safefile.Touched(path)
-	if err == nil && g.Started.After(touched.Add(startSlack)) && g.Verb != "gc" && g.Verb != "maintenance" {
+	return err == nil && g.Started.After(touched.Add(startSlack)) && g.Verb != "gc" && g.Verb != "maintenance"
+}
+
+// couldHaveWritten judges a git that we cannot place, by its user and its age.
+func (g Git) couldHaveWritten(w Worktree, path string) (user string, could bool) {
+	if g.untraced == "" || g.CameAfter(path) {
 		return "", false
 	}
 	status, err := g.Status()

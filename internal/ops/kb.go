@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/exec"
 	"strings"
 
 	"github.com/unjam-dev/unjam/internal/exit"
@@ -13,15 +14,24 @@ import (
 	"github.com/unjam-dev/unjam/internal/locks/kb/reindex"
 	"github.com/unjam-dev/unjam/internal/place"
 	"github.com/unjam-dev/unjam/internal/sys/child"
+	"github.com/unjam-dev/unjam/internal/sys/runas"
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 // KBRun holds a knowledge base's lock while a command runs, and returns the command's exit code.
+// Under root, the command runs as the base's owner.
 func (o *Ops) KBRun(ctx context.Context, base knowledge.Base, how knowledge.Locking, argv []string) (code exit.Code, err error) {
-	err = o.writeKB(ctx, base, "unjam kb run "+text.Command(argv[0]), how, func(held knowledge.Base) error {
-		command, err := child.Prepare(argv, held.Share)
+	owner, err := runas.For(base.Root)
+	if err != nil {
+		return 0, err
+	}
+	err = o.writeKB(ctx, base, "unjam kb run "+child.Name(argv), how, func(held knowledge.Base) error {
+		if owner != nil {
+			how.Tell("running it as " + owner.Name + ", who owns the knowledge base, and without root's variables")
+		}
+		command, err := child.Prepare(argv, func(cmd *exec.Cmd) { owner.Apply(cmd); held.Share(cmd) })
 		if err == nil {
-			command.Run(ctx)
+			command.Run(ctx, how.Tell)
 			code = command.Collect()
 		}
 		return err

@@ -63,16 +63,14 @@ func (o *Ops) BreakLock(ctx context.Context, s *agentlock.Session, scope lockdoc
 
 // RunLocked holds a scope for as long as a command runs, and returns the command's exit code.
 // waiting hears who is in the way, and report how the claim ended. The command runs only if that is OK.
-func (o *Ops) RunLocked(ctx context.Context, s *agentlock.Session, claim agentlock.Claim, argv []string, waiting, report func(agentlock.Answer)) (exit.Code, error) {
-	command, err := child.Prepare(argv, func(cmd *exec.Cmd) {
-		// Whatever the command runs signs as the same holder, and so can add notes.
-		cmd.Env = append(cmd.Environ(), "AGENT_ID="+s.Me.Name, "AGENT_PARENT_ID="+s.Me.Parent)
-	})
+func (o *Ops) RunLocked(ctx context.Context, s *agentlock.Session, claim agentlock.Claim, argv []string, waiting, report func(agentlock.Answer), tell func(note string)) (exit.Code, error) {
+	var variables []string
+	s.Me, variables = s.Me.ForRun()
+	command, err := child.Prepare(argv, func(cmd *exec.Cmd) { cmd.Env = append(cmd.Environ(), variables...) })
 	if err != nil {
 		return 0, err
 	}
 	defer command.Collect()
-	claim.Solitary = true
 	var answer agentlock.Answer
 	if s.Me, err = s.Me.For(command.PID()); err == nil {
 		answer, err = s.Acquire(ctx, claim, waiting)
@@ -86,7 +84,7 @@ func (o *Ops) RunLocked(ctx context.Context, s *agentlock.Session, claim agentlo
 		}
 		return exit.Failed, err
 	}
-	command.Run(ctx)
+	command.Run(ctx, tell)
 	if answer.Outcome == agentlock.Acquired {
 		if err := s.Finish(context.WithoutCancel(ctx), answer.Locks[0], func() bool { return command.Collect() != exit.Done }); err != nil {
 			s.Notices = append(s.Notices, "the command has ended, but its lock was left behind, stale: "+err.Error())

@@ -22,7 +22,7 @@ func Blockers(findings []finding.Finding, path string) []finding.Finding {
 			scope, _ = lockdoc.ParseScope(path, root, root)
 			scopeIn[root] = scope
 		}
-		return scope != "" && scope.Conflicts(lockdoc.Scope(f.Subject))
+		return scope != "" && scope.Conflicts(lockdoc.Scope(cmp.Or(f.Details["blocks"], f.Subject)))
 	}
 	var around gitrepo.Worktree
 	var branch string
@@ -33,10 +33,10 @@ func Blockers(findings []finding.Finding, path string) []finding.Finding {
 	}
 	var blockers []finding.Finding
 	for _, f := range findings {
-		if f.Kind != finding.AgentLock || f.Verdict == finding.Parked || f.Holder.Name == "" {
+		if f.Kind != finding.AgentLock || f.Verdict == finding.Parked || f.Holder.Name == "" && f.Details["blocks"] == "" {
 			continue
 		}
-		root := cmp.Or(f.Details["tree"], f.Worktree)
+		root := cmp.Or(f.Details["tree"], f.Worktree, "/")
 		sameStore := f.Repository == around.Common || f.Repository == "" && place.Within(f.Place, around.Top)
 		if around.Top != "" && sameStore && f.Details["branch"] == branch {
 			root = around.Top // another clone of this branch

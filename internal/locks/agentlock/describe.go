@@ -109,6 +109,9 @@ func details(l Lock) map[string]string {
 	add("branch", r.Branch)
 	add("status", r.Status)
 	add("frozen_paths", strings.Join(r.Frozen, "\n"))
+	if l.Problem != nil && !l.Loaded() {
+		details["blocks"] = string(lockdoc.Everything)
+	}
 	if l.Overdue {
 		details["overdue"] = "true"
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/finding"
@@ -22,8 +23,10 @@ type saved struct {
 	Aside    string        `json:"aside,omitempty"`   // the name that such an entry moves to
 	Version  string        `json:"version,omitempty"` // of such an entry
 	TTL      time.Duration `json:"ttl,omitempty"`
-	// Beside lists the acquisitions that it already conflicted with, which undo need not yield to.
-	Beside []string `json:"beside,omitempty"`
+	// Undo need not yield to a lock that was already there: one of this host's that is untouched since At,
+	// or one of the acquisitions in Beside. Only a forced fix lists those, so that a sweep need not read the store for each lock.
+	At     time.Time `json:"at,omitzero"`
+	Beside []string  `json:"beside,omitempty"`
 }
 
 // target is the lock that a finding stands for.
@@ -67,18 +70,18 @@ func (t target) read(ctx context.Context) (Lock, finding.Finding, error) {
 	return lock, now, nil
 }
 
-// rivals returns the other active locks that r could not have been granted beside.
-func (t target) rivals(ctx context.Context, r lockdoc.Record) ([]lockdoc.Record, error) {
+// rivals returns the other active locks that r could not have been granted beside, and those that cannot be loaded.
+func (t target) rivals(ctx context.Context, r lockdoc.Record) ([]lockstore.Entry, error) {
 	entries, err := t.store.List(ctx)
-	var rivals []lockdoc.Record
-	for _, e := range entries {
-		if e.Name != t.name && e.Problem == nil && !e.Record.IsOrphan() && r.Scope.Conflicts(e.Record.Scope) &&
-			(r.Checkout().Shares(e.Record) || e.Record.Checkout().Shares(r)) && e.Record.Parent != r.Agent {
-			rivals = append(rivals, e.Record)
-		}
-	}
-	return rivals, err
+	return slices.DeleteFunc(entries, func(e lockstore.Entry) bool {
+		other := e.Record
+		family := other.Parent == r.Agent || other.Agent == r.Parent && other.Scope != r.Scope
+		conflicts := e.Problem == nil && !other.IsOrphan() && r.Scope.Conflicts(other.Scope) && (r.Checkout().Shares(other) || other.Checkout().Shares(r))
+		return e.Name == t.name || e.Loaded() && (family || !conflicts)
+	}), err
 }
+
+func acquisitionOf(e lockstore.Entry) string { return e.Record.Acquisition() + e.Version }
 
 func orphans(order locks.Order, r lockdoc.Record) bool {
 	return order.Remedy == finding.Reclaim && r.HasNotes()
@@ -97,26 +100,26 @@ func (s Source) Preview(ctx context.Context, order locks.Order) (finding.Plan, e
 	}
 	r := lock.Record
 	plan := finding.Plan{
-		Steps: []string{"take the store's mutex, and check that this is still the same lock"},
+		Steps: []string{"Take the store's mutex, and check that this is still the same lock"},
 		Saves: []string{"the lock document, in the journal"},
 	}
 	switch {
 	case !lock.Loaded():
-		plan.Steps, plan.Saves = append(plan.Steps, "rename "+now.Path+", so that it no longer counts as a lock"), nil
+		plan.Steps, plan.Saves = append(plan.Steps, "Rename "+now.Path+", so that it no longer counts as a lock"), nil
 	case orphans(order, r):
-		plan.Steps = append(plan.Steps, "mark it orphaned, so that it blocks nobody and keeps its notes")
+		plan.Steps = append(plan.Steps, "Mark it orphaned, so that it blocks nobody and keeps its notes")
 	default:
-		plan.Steps = append(plan.Steps, "delete "+now.Path)
+		plan.Steps = append(plan.Steps, "Delete "+now.Path)
 	}
 	if lock.Problem == nil {
 		intent, _ := r.Split()
 		plan.Story = fmt.Sprintf("%s claimed %s (%s).", r.Agent, r.Scope, intent)
 	}
 	if frozenHere(r) {
-		plan.Steps = append(plan.Steps, "make its "+text.Count(len(r.Frozen), "frozen file")+" writable again")
+		plan.Steps = append(plan.Steps, "Make its "+text.Count(len(r.Frozen), "frozen file")+" writable again")
 	}
 	if lock.Verdict == finding.Live || lock.Verdict == finding.Unknown {
-		plan.Warnings = []string{"its holder may still be writing there, and is not told that the lock is gone"}
+		plan.Warnings = []string{"Its holder may still be writing there, and is not told that the lock is gone"}
 	}
 	return plan, nil
 }
@@ -132,17 +135,17 @@ func (s Source) Save(ctx context.Context, order locks.Order) (json.RawMessage, e
 	if err != nil {
 		return nil, err
 	}
-	kept := saved{Document: lock.Document, Version: lock.Version, TTL: lock.TTL}
+	kept := saved{Document: lock.Document, Version: lock.Version, TTL: lock.TTL, At: time.Now().UTC().Truncate(time.Second)}
 	if !lock.Loaded() {
 		kept.Aside = "unjam-" + order.Entry + ".aside" // no longer a lock's name in either store
 	}
-	if lock.active() {
+	if lock.active() && lock.Verdict != finding.Stale {
 		rivals, err := t.rivals(ctx, lock.Record)
 		if err != nil {
 			return nil, err
 		}
 		for _, rival := range rivals {
-			kept.Beside = append(kept.Beside, rival.Acquisition())
+			kept.Beside = append(kept.Beside, acquisitionOf(rival))
 		}
 	}
 	return json.Marshal(kept)
@@ -164,16 +167,16 @@ func (s Source) Act(ctx context.Context, order locks.Order) (locks.Outcome, erro
 			r := lock.Record
 			switch {
 			case !lock.Loaded():
-				result.Summary = fmt.Sprintf("set %s aside as %s", lock.Name, kept.Aside)
+				result.Summary = fmt.Sprintf("Set %s aside as %s", lock.Name, kept.Aside)
 				return w.Move(ctx, lock.Entry, kept.Aside)
 			case lock.Problem != nil:
-				result.Summary = "deleted " + lock.Name
+				result.Summary = "Deleted " + lock.Name
 			case orphans(order, r):
-				result.Summary = fmt.Sprintf("orphaned %s's lock on %s, keeping its notes", r.Agent, r.Scope)
+				result.Summary = fmt.Sprintf("Orphaned %s's lock on %s, keeping its notes", r.Agent, r.Scope)
 				result.Notes = []string{"to take the work up: " + text.Command("unjam", "lock", "resume", "--dir", r.Tree, "--", string(r.Scope))}
 				return orphan(ctx, w, lock.Entry)
 			default:
-				result.Summary = fmt.Sprintf("deleted %s's lock on %s", r.Agent, r.Scope)
+				result.Summary = fmt.Sprintf("Deleted %s's lock on %s", r.Agent, r.Scope)
 			}
 			return remove(ctx, w, lock.Entry)
 		}, nil
@@ -235,5 +238,5 @@ func orphan(ctx context.Context, w lockstore.Writer, e lockstore.Entry) error {
 	if thaw(e.Record) {
 		kept.Frozen = nil
 	}
-	return w.Replace(ctx, e, kept.Encode())
+	return w.Replace(ctx, e, kept.Encode(), lockstore.Forever)
 }

@@ -2,6 +2,7 @@ package agentlock
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,12 +26,14 @@ type Identity struct {
 	Source  string `json:"source"` // where Name came from
 	PID     int    `json:"pid"`    // the process whose death makes the lock stale
 	Started string `json:"started"`
+	birth   proc.Birth
+	run     string
 }
 
 // WhoAmI names the session that this process runs in, as the gem would.
 func WhoAmI() Identity {
 	session := sessionProcess()
-	me := Identity{Source: "fingerprint", PID: session.PID, Started: startOf(session)}
+	me := Identity{Source: "fingerprint", PID: session.PID, Started: startOf(session), birth: session.Birth()}
 	me.Name = lockdoc.Fingerprint(filepath.Base(session.Name), me.PID, me.Started, runas.NameOf(os.Getuid()), proc.Host())
 	if id := []rune(variable("CLAUDE_SESSION_ID")); len(id) > 0 {
 		me.Name, me.Source = "session-"+string(id[:min(8, len(id))]), "CLAUDE_SESSION_ID"
@@ -50,8 +53,23 @@ func (me Identity) For(pid int) (Identity, error) {
 	if err != nil {
 		return me, fmt.Errorf("pid %d cannot hold a lock: %w", pid, err)
 	}
-	me.PID, me.Started = pid, startOf(p)
+	me.PID, me.Started, me.birth = pid, startOf(p), p.Birth()
 	return me, nil
+}
+
+// ForRun returns the identity for a lock that ends with one command, and the variables to give that command.
+// Whatever it starts then signs as the same holder, and is known to be part of the run.
+func (me Identity) ForRun() (Identity, []string) {
+	me.run = rand.Text()
+	return me, []string{"AGENT_ID=" + me.Name, "AGENT_PARENT_ID=" + me.Parent, runVariable(me.run)}
+}
+
+// runVariable has a name of its own for each run, so that runs can nest.
+func runVariable(run string) string { return "UNJAM_RUN_" + run + "=1" }
+
+// isPartOf reports whether this process belongs to the command that r was taken for.
+func (me Identity) isPartOf(r lockdoc.Record) bool {
+	return r.Run != "" && slices.Contains(os.Environ(), runVariable(r.Run)) || r.Host == proc.Host() && isAncestor(r.PID)
 }
 
 // Owns reports whether r is this holder's, or a child's.
@@ -64,6 +82,7 @@ func (me Identity) mayOverlap(r lockdoc.Record) bool {
 
 func (me Identity) sign(r lockdoc.Record) lockdoc.Record {
 	r.Agent, r.Parent, r.PID, r.Started, r.Host, r.Status = me.Name, me.Parent, me.PID, me.Started, proc.Host(), lockdoc.Active
+	r.Birth, r.Run = me.birth.String(), me.run
 	return r
 }
 

@@ -1,11 +1,7 @@
 package agentlock
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +9,6 @@ import (
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
 	"github.com/unjam-dev/unjam/internal/sys/proc"
-	"github.com/unjam-dev/unjam/internal/sys/runas"
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
@@ -54,14 +49,6 @@ type judge struct {
 	holders map[holder]Judgement
 }
 
-// holder is all that a verdict on a process depends on.
-type holder struct {
-	pid               int
-	started, path     string
-	hostless, ourFile bool
-	beforeBoot        bool
-}
-
 func newJudge(store lockstore.Store, window time.Duration) *judge {
 	procs := proc.Look()
 	dir, _ := store.(lockstore.Dir)
@@ -72,6 +59,9 @@ func (j *judge) lock(e lockstore.Entry) Lock {
 	r := e.Record
 	var judged Judgement
 	switch {
+	case e.Problem != nil && !e.Loaded():
+		return Lock{e, verdict(finding.Unknown, "this is not a readable lock: "+e.Problem.Error(),
+			"it could be a live claim on anything, so it blocks every claim; look at it as its owner or root")}
 	case e.Problem != nil:
 		return Lock{e, verdict(finding.Unknown, "this is not a readable lock: "+e.Problem.Error(),
 			"its holder and scope cannot be told; look at it, and ask whoever writes to this store")}
@@ -79,6 +69,8 @@ func (j *judge) lock(e lockstore.Entry) Lock {
 		return Lock{e, verdict(finding.Parked, "its holder died, and it was kept for its notes", "it blocks nobody; whoever resumes it gets the notes")}
 	case r.Host != "" && r.Host != proc.Host():
 		judged = j.byAge(r, "its holder is on "+r.Host)
+	case j.isFromANamesake(r):
+		judged = j.byAge(r, "it was written under another kernel, as by another machine named "+r.Host)
 	case r.PID == 0:
 		judged = j.byAge(r, "it records no pid")
 	default:
@@ -86,6 +78,16 @@ func (j *judge) lock(e lockstore.Entry) Lock {
 	}
 	judged.Old = r.OlderThan(j.window, j.now)
 	return Lock{e, judged}
+}
+
+// isFromANamesake recognises a lock that was written under another kernel while ours was running.
+func (j *judge) isFromANamesake(r lockdoc.Record) bool {
+	boot, _, _ := strings.Cut(r.Birth, " ")
+	if boot == "" || boot == proc.Here().Boot {
+		return false
+	}
+	booted, err := j.procs.Boot()
+	return err == nil && r.Touched().After(booted)
 }
 
 func (j *judge) byAge(r lockdoc.Record, why string) Judgement {
@@ -100,108 +102,4 @@ func (j *judge) byAge(r lockdoc.Record, why string) Judgement {
 		return overdue
 	}
 	return verdict(finding.Live, fmt.Sprintf("%s, so it is trusted for the stale window (%s) after it was last touched", why, window))
-}
-
-func (j *judge) byProcess(e lockstore.Entry) Judgement {
-	r := e.Record
-	boot, _ := j.procs.Boot()
-	h := holder{
-		pid: r.PID, started: lockdoc.Trim(r.Started), path: cmp.Or(j.dir, r.Tree), hostless: r.Host == "",
-		ourFile: e.Owner == os.Geteuid(), beforeBoot: !r.Touched().IsZero() && r.Touched().Before(boot),
-	}
-	judged, known := j.holders[h]
-	if !known {
-		judged = j.find(h)
-		j.holders[h] = judged
-	}
-	if p, err := j.procs.Get(r.PID); judged.Verdict == finding.Stale && err == nil && clockMoved(r, p) {
-		return verdict(finding.Unknown, fmt.Sprintf("%s fits the holder's name but not its recorded start, as when the clock was set since", p),
-			"check whether that process is "+r.Agent)
-	}
-	judged.Evidence = slices.Clip(judged.Evidence) // shared with the holder's other locks
-	return judged
-}
-
-// find looks for the holder in our pid namespace, then in those below it.
-func (j *judge) find(h holder) Judgement {
-	ours, err := j.procs.Get(h.pid)
-	here := err == nil && !ours.Zombie
-	started, unreadable := time.Parse(time.ANSIC, strings.Join(strings.Fields(h.started), " "))
-	live := func(p proc.Process, evidence string) Judgement {
-		return Judgement{Verdict: finding.Live, Evidence: []string{evidence}, Processes: []proc.Process{p}}
-	}
-	switch {
-	case here && h.started == "":
-		return live(ours, fmt.Sprintf("%s is running; the lock records no start time to compare", ours))
-	case here && unreadable == nil && sameStart(started, ours.Started):
-		return live(ours, fmt.Sprintf("%s is running, and started when the lock says", ours))
-	}
-	if err == nil && ours.Zombie && j.isLockRun(ours.PPID) {
-		return verdict(finding.Live, fmt.Sprintf("pid %d has just ended, and unjam (pid %d) is releasing its lock", h.pid, ours.PPID))
-	}
-	nested := j.nested(h.pid)
-	for _, p := range nested {
-		if unreadable == nil && sameStart(started, p.Started) {
-			return live(p, fmt.Sprintf("%s is running as pid %d of another pid namespace, and started when the lock says", p, h.pid))
-		}
-	}
-	switch {
-	case errors.Is(err, proc.ErrHidden):
-		return verdict(finding.Unknown, fmt.Sprintf("pid %d exists, but cannot be inspected", h.pid), cmp.Or(j.procs.Hidden(), "running as root would show it"))
-	case unreadable != nil && (here || len(nested) > 0):
-		if here {
-			nested = []proc.Process{ours}
-		}
-		return verdict(finding.Unknown, fmt.Sprintf("%s is running, but the lock's start time, %q, cannot be compared with it", nested[0], h.started),
-			fmt.Sprintf("that process started %s; if the lock means another time, its holder is gone", nested[0].Started.Format(time.ANSIC+" MST")))
-	}
-	return j.gone(h, ours, err == nil)
-}
-
-// isLockRun recognises "unjam lock run", which collects its command only as it releases the lock.
-func (j *judge) isLockRun(pid int) bool {
-	p, err := j.procs.Get(pid)
-	if err != nil || p.Name != "unjam" {
-		return false
-	}
-	args, _ := p.Args()
-	return slices.Contains(args, "lock") && slices.Contains(args, "run")
-}
-
-func (j *judge) gone(h holder, p proc.Process, taken bool) Judgement {
-	fact := fmt.Sprintf("pid %d is not running on this host", h.pid)
-	if taken && p.Zombie {
-		fact = fmt.Sprintf("pid %d has exited, and is only a zombie", h.pid)
-	} else if taken {
-		fact = fmt.Sprintf("pid %d now belongs to %s, which started %s, not %s", h.pid, p.Name, p.Started.Format(time.ANSIC), h.started)
-	}
-	if h.beforeBoot && !h.hostless {
-		return verdict(finding.Stale, fact, "the lock is older than this host's last boot")
-	}
-	// A holder writes its own file, so if the file is ours then hidepid does not hide the holder.
-	if _, err := j.procs.Boot(); err == nil && !h.ourFile && j.procs.Hidden() != "" {
-		return verdict(finding.Unknown, fmt.Sprintf("pid %d was not found, but could be in another pid namespace", h.pid), j.procs.Hidden())
-	}
-	if doubt := j.procs.Elsewhere(h.path); doubt != "" && (h.hostless || proc.Contained()) {
-		return verdict(finding.Unknown, fmt.Sprintf("pid %d was not found, but %s", h.pid, doubt), "look again from where the holder ran")
-	}
-	return verdict(finding.Stale, fact)
-}
-
-// sameStart compares a wall-clock time from an unknown zone with a real one. Zones differ by whole
-// quarter hours, and two readings of one start can differ by a second.
-func sameStart(written, actual time.Time) bool {
-	const quarter, widest = 15 * time.Minute, 26 * time.Hour
-	offset := written.Sub(actual).Abs()
-	return offset <= widest && (offset-offset.Round(quarter)).Abs() <= time.Second
-}
-
-// clockMoved recognises a holder whose start seems to have changed: the kernel derives start times
-// from the clock, so setting it moves them all.
-func clockMoved(r lockdoc.Record, p proc.Process) bool {
-	if p.Zombie || !p.Started.Before(r.Touched()) {
-		return false
-	}
-	status, err := p.Status()
-	return err == nil && r.Agent == lockdoc.Fingerprint(p.Name, r.PID, r.Started, runas.NameOf(int(status.UIDs[0])), r.Host)
 }

@@ -21,8 +21,9 @@ func TestVerdicts(t *testing.T) {
 		t.Skip("no holder can be shown dead on this mount")
 	}
 	started := func(offset time.Duration) string { return alive.Started.UTC().Add(offset).Format(time.ANSIC) }
+	local := func(offset time.Duration) string { return alive.Started.Add(offset).Format(time.ANSIC) }
 	now, old := lockdoc.Stamp(time.Now().Add(time.Minute)), lockdoc.Stamp(time.Now().Add(-3*time.Hour))
-	stepped := lockdoc.Fingerprint("sleep", alive.PID, started(-40*time.Second), runas.NameOf(os.Getuid()), proc.Host())
+	stepped := lockdoc.Fingerprint("sleep", alive.PID, started(-40*time.Minute), runas.NameOf(os.Getuid()), proc.Host())
 	for name, c := range map[string]struct {
 		record   lockdoc.Record
 		verdict  finding.Verdict
@@ -34,8 +35,12 @@ func TestVerdicts(t *testing.T) {
 		"in Hawaii, a second off":       {lockdoc.Record{PID: alive.PID, Started: started(-10*time.Hour - time.Second)}, finding.Live, "is running"},
 		"no start time":                 {lockdoc.Record{PID: alive.PID}, finding.Live, "no start time"},
 		"another locale":                {lockdoc.Record{PID: alive.PID, Started: "Di Okt  6 21:34:07 2026"}, finding.Unknown, "cannot be compared"},
-		"clock was set":                 {lockdoc.Record{PID: alive.PID, Started: started(-40 * time.Second), Agent: stepped, CreatedAt: now}, finding.Unknown, "clock"},
-		"pid reused":                    {lockdoc.Record{PID: alive.PID, Started: started(-40 * time.Second), CreatedAt: now}, finding.Stale, "now belongs to sleep"},
+		"clock was set":                 {lockdoc.Record{PID: alive.PID, Started: started(-40 * time.Minute), Agent: stepped, CreatedAt: now}, finding.Unknown, "clock"},
+		"clock was set, named holder":   {lockdoc.Record{PID: alive.PID, Started: local(-40 * time.Second), Agent: "named", CreatedAt: now}, finding.Unknown, "clock"},
+		"clock was set, birth known":    {lockdoc.Record{PID: alive.PID, Started: started(-100 * time.Hour), Birth: alive.Birth().String(), CreatedAt: old}, finding.Live, "is running"},
+		"pid reused, birth known":       {lockdoc.Record{PID: alive.PID, Started: local(-40 * time.Second), Birth: proc.Birth{Realm: proc.Here(), Ticks: 1}.String(), CreatedAt: now}, finding.Stale, "now belongs to sleep"},
+		"a machine with our name":       {lockdoc.Record{PID: freePID, Birth: "other-boot pid:[1] 7", CreatedAt: now}, finding.Live, "another machine"},
+		"pid reused":                    {lockdoc.Record{PID: alive.PID, Started: started(-40 * time.Second), CreatedAt: old}, finding.Stale, "now belongs to sleep"},
 		"pid reused a whole week later": {lockdoc.Record{PID: alive.PID, Started: started(-7 * 24 * time.Hour)}, finding.Stale, "now belongs to sleep"},
 		"gone":                          {lockdoc.Record{PID: freePID, Started: started(0)}, finding.Stale, "not running"},
 		"gone, another locale":          {lockdoc.Record{PID: freePID, Started: "Di Okt  6 21:34:07 2026"}, finding.Stale, "not running"},
@@ -54,6 +59,15 @@ func TestVerdicts(t *testing.T) {
 		got := judged(t, c.record)
 		if got.Verdict != c.verdict || !strings.Contains(got.Evidence[0], c.evidence) || got.Overdue != (c.evidence == "overdue") {
 			t.Errorf("%s: got %+v", name, got.Judgement)
+		}
+	}
+}
+
+func TestProcessYoungerThanTheLockIsNotOfferedAsItsHolder(t *testing.T) {
+	alive, old := sleeper(t, exec.Command("sleep", "600")), lockdoc.Stamp(time.Now().Add(-3*time.Hour))
+	for started, holders := range map[string]int{"": 0, alive.Started.Add(-3 * time.Hour).Format(time.ANSIC): 0, startOf(alive): 1} {
+		if got := judged(t, lockdoc.Record{PID: alive.PID, Started: started, CreatedAt: old}); got.Verdict != finding.Live || len(got.Processes) != holders {
+			t.Errorf("started %q: got %+v", started, got.Judgement)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/finding"
@@ -102,7 +103,7 @@ func (s settings) storeDir(tree gitrepo.Worktree) (lockstore.Dir, error) {
 func (s *Session) openStore(ctx context.Context, home lockstore.Dir, access Access) error {
 	backend, err := home.Marker()
 	if err == nil && backend == "" {
-		if backend, err = s.firstBackend(ctx); err == nil && access == ReadWrite {
+		if backend, err = s.firstBackend(ctx, home); err == nil && access == ReadWrite {
 			backend, err = home.Bind(ctx, backend)
 		}
 	}
@@ -120,7 +121,7 @@ func (s *Session) openStore(ctx context.Context, home lockstore.Dir, access Acce
 }
 
 // firstBackend chooses for a checkout that is not bound yet, so that the gem would choose the same.
-func (s *Session) firstBackend(ctx context.Context) (lockstore.Backend, error) {
+func (s *Session) firstBackend(ctx context.Context, home lockstore.Dir) (lockstore.Backend, error) {
 	if s.backend == lockstore.FileBackend {
 		return s.backend, nil
 	}
@@ -132,9 +133,13 @@ func (s *Session) firstBackend(ctx context.Context) (lockstore.Backend, error) {
 	if err == nil || s.backend == lockstore.RedisBackend {
 		return lockstore.RedisBackend, err
 	}
-	if s.redisURL != "" {
-		s.Notices = append(s.Notices, "using the file store, because REDIS_URL is of no use: "+err.Error())
+	if s.redisURL == "" {
+		return lockstore.FileBackend, nil
 	}
+	if !errors.Is(err, syscall.ECONNREFUSED) { // the choice is for good, and other clones may be using that server
+		return "", fmt.Errorf("%w; to keep this checkout's locks in files instead, set AGENT_LOCK_BACKEND=file", err)
+	}
+	s.notice("using the file store, because nothing listens at REDIS_URL. The first write binds the checkout to files; if Redis is only down, release the locks and delete %s", home.Path("backend"))
 	return lockstore.FileBackend, nil
 }
 
@@ -142,9 +147,7 @@ func (s *Session) firstBackend(ctx context.Context) (lockstore.Backend, error) {
 func (s *Session) claim(scope lockdoc.Scope, existing []lockstore.Entry) (lockdoc.Record, string) {
 	g := s.generationAmong(existing)
 	r := s.Me.sign(lockdoc.Record{ID: s.checkout.ID(g, scope), Scope: scope, Tree: s.checkout.Root, Worktree: s.linked})
-	if g != lockdoc.ByPath {
-		r.Repo, r.Branch = s.checkout.Repo, s.checkout.Branch
-	}
+	r.Repo, r.Branch = s.checkout.Repo, s.checkout.Branch // the first generation ignores them, but other clones need them
 	return r, s.nameOf(g, scope)
 }
 
@@ -155,7 +158,7 @@ func (s *Session) generationAmong(existing []lockstore.Entry) lockdoc.Generation
 	}
 	g, latest := lockdoc.ByRepository, time.Time{}
 	for _, e := range existing {
-		if created := e.Record.Created(); created.After(latest) {
+		if created := e.Record.Created(); created.After(latest) && slices.Contains(namespacesOf(s.checkout), lockdoc.NamespaceOf(e.Name)) {
 			g, latest = lockdoc.GenerationOf(e.Name, e.Record), created
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/locks"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
 )
 
 // PreviewUndo implements locks.Fixer.
@@ -22,14 +23,14 @@ func (s Source) PreviewUndo(ctx context.Context, order locks.Order) (finding.Pla
 	defer t.store.Close()
 	_, err = t.restoration(ctx, kept)
 	return finding.Plan{Steps: []string{
-		"take the store's mutex, and check that no newer lock is in the way", "put " + order.Finding.Path + " back as it was",
+		"Take the store's mutex, and check that no newer lock is in the way", "Put " + order.Finding.Path + " back as it was",
 	}}, err
 }
 
 // Undo implements locks.Fixer.
 func (s Source) Undo(ctx context.Context, order locks.Order) (finding.Result, error) {
 	err := s.change(ctx, order, func(t target, kept saved) (write, error) { return t.restoration(ctx, kept) })
-	return finding.Result{Summary: "put back the lock on " + order.Finding.Subject}, err
+	return finding.Result{Summary: "Put back the lock on " + order.Finding.Subject}, err
 }
 
 // restoration returns the write that puts a saved lock back, or why that must not be done.
@@ -57,16 +58,26 @@ func (t target) restoration(ctx context.Context, kept saved) (write, error) {
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(rivals, func(r lockdoc.Record) bool { return !slices.Contains(kept.Beside, r.Acquisition()) }); i >= 0 {
-			return nil, newerLock(rivals[i])
+		if i := slices.IndexFunc(rivals, kept.predates); i >= 0 {
+			return nil, newerLock(rivals[i].Record)
 		}
 	}
 	return func(w lockstore.Writer) error {
 		if vacant {
 			return w.Create(ctx, t.name, kept.Document, kept.TTL)
 		}
-		return w.Replace(ctx, current, kept.Document)
+		return w.Replace(ctx, current, kept.Document, kept.TTL)
 	}, nil
+}
+
+// predates reports whether the fix may have come before e was taken.
+func (kept saved) predates(e lockstore.Entry) bool {
+	touched := e.Modified
+	if touched.IsZero() && e.Record.Host == proc.Host() {
+		touched = e.Record.Touched()
+	}
+	older := !touched.IsZero() && touched.Before(kept.At) && (e.Record.Host == "" || e.Record.Host == proc.Host())
+	return !older && !slices.Contains(kept.Beside, acquisitionOf(e))
 }
 
 // isOrphanOf reports whether e is what a reclaim made of was, with no note added since.
@@ -76,7 +87,7 @@ func isOrphanOf(e lockstore.Entry, was lockdoc.Record) bool {
 
 func newerLock(r lockdoc.Record) error {
 	if r.Agent == "" {
-		return errors.New("a newer lock, which cannot be read, is in its place; clear that one first")
+		return errors.New("a newer lock, which cannot be read, may be in its way; clear that one first")
 	}
 	return fmt.Errorf("a newer lock is in its way: %s has %s; undo once that is released", r.Agent, r.Scope)
 }

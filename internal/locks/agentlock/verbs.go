@@ -55,9 +55,6 @@ type Claim struct {
 	Wait time.Duration
 	// Enforce makes the matching files immutable, on macOS. Force lifts the limit on their number.
 	Enforce, Force bool
-	// Solitary lets even a lock under our own name block, unless an ancestor process holds it.
-	// That keeps apart two commands that one session runs at once.
-	Solitary bool
 }
 
 // view is a store's content at one moment.
@@ -96,13 +93,15 @@ func (s *Session) decide(ctx context.Context, scope lockdoc.Scope, verb func(vie
 	return answer, err
 }
 
-// overlapping returns the active locks that conflict with scope here.
+// overlapping returns the active locks that conflict with scope here, and those that could: one
+// that is closed to us, or too large, is a good lock to its holder. A garbled one is to nobody.
 func (s *Session) overlapping(v view, scope lockdoc.Scope) []Lock {
 	return v.locks(func(e lockstore.Entry) bool {
 		if e.Problem != nil {
 			s.notice("%s is not a readable lock, so its scope is unknown: %v", e.Name, e.Problem)
+			return !e.Loaded()
 		}
-		return e.Problem == nil && !e.Record.IsOrphan() && scope.Conflicts(e.Record.Scope) && s.checkout.Shares(e.Record)
+		return !e.Record.IsOrphan() && scope.Conflicts(e.Record.Scope) && s.checkout.Shares(e.Record)
 	})
 }
 
@@ -117,14 +116,16 @@ func filter(locks []Lock, wanted func(Lock) bool) []Lock {
 	return slices.DeleteFunc(slices.Clone(locks), func(l Lock) bool { return !wanted(l) })
 }
 
-func (s *Session) blocks(l Lock, solitary bool) bool {
-	switch {
-	case l.Expired():
-		return false
-	case solitary && l.Record.Agent == s.Me.Name && l.Record.PID != 0:
-		return !s.checkout.IsLocal(l.Record) || !isAncestor(l.Record.PID)
-	}
-	return !s.Me.mayOverlap(l.Record)
+// Blocks reports whether l keeps this holder from a scope that it overlaps.
+func (s *Session) Blocks(l Lock) bool {
+	return l.Problem != nil || !l.Expired() && (!s.Me.mayOverlap(l.Record) || s.isApart(l))
+}
+
+// isApart reports whether l has our name, but ends with other work than ours. That can be when
+// either side is a run: a session must not count on its run's lock, nor one run on another's.
+func (s *Session) isApart(l Lock) bool {
+	r := l.Record
+	return r.Agent == s.Me.Name && r.PID != 0 && (r.Run != "" || s.Me.run != "") && !s.Me.isPartOf(r)
 }
 
 // reap clears the expired among overlapping, as the gem does, and returns the view that this leaves.
@@ -170,14 +171,17 @@ func (s *Session) acquire(ctx context.Context, v view, w lockstore.Writer, claim
 	overlapping := s.overlapping(v, claim.Scope)
 	standing := filter(overlapping, func(l Lock) bool { return !l.Expired() })
 	if parents := filter(standing, func(l Lock) bool {
-		return l.Record.Agent == s.Me.Parent && l.Record.Agent != s.Me.Name && l.Record.Scope == claim.Scope
+		return l.Problem == nil && l.Record.Agent == s.Me.Parent && l.Record.Agent != s.Me.Name && l.Record.Scope == claim.Scope
 	}); len(parents) > 0 {
 		return ParentScope, parents, nil
 	}
-	if blockers := filter(standing, func(l Lock) bool { return s.blocks(l, claim.Solitary) }); len(blockers) > 0 {
+	if blockers := filter(standing, s.Blocks); len(blockers) > 0 {
 		return Held, blockers, nil
 	}
-	if covering := filter(standing, func(l Lock) bool { return l.Record.Agent == s.Me.Name && l.Record.Scope.Covers(claim.Scope) }); len(covering) > 0 {
+	if covering := filter(standing, func(l Lock) bool {
+		// Within its session's wider lock a run takes one of its own, which keeps other runs out.
+		return l.Record.Agent == s.Me.Name && l.Record.Scope.Covers(claim.Scope) && (s.Me.run == "" || l.Record.Run != "" || l.Record.Scope == claim.Scope)
+	}); len(covering) > 0 {
 		return AlreadyMine, covering, nil
 	}
 	v, err := s.reap(ctx, v, w, overlapping)
@@ -249,15 +253,12 @@ func (s *Session) Check(ctx context.Context, scope lockdoc.Scope) (Answer, error
 		}
 	}
 	for _, e := range s.at(scope, v.entries) {
-		if e.Problem != nil {
+		if e.Problem != nil && e.Loaded() {
 			answer.Outcome, answer.Locks = Held, append(answer.Locks, v.lock(e))
 		}
 	}
 	return answer, err
 }
-
-// Blocks reports whether l keeps this holder from a scope that it overlaps.
-func (s *Session) Blocks(l Lock) bool { return l.Problem != nil || s.blocks(l, false) }
 
 // List returns the store's locks on every branch, orphans and unreadable ones too. It changes nothing.
 func (s *Session) List(ctx context.Context) ([]Lock, error) {

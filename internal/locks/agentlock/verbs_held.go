@@ -6,9 +6,22 @@ import (
 	"slices"
 	"time"
 
+	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
 )
+
+// mayRelease keeps a session from releasing the lock of a run that is still going. Signalling the run ends both.
+func (s *Session) mayRelease(l Lock) bool {
+	if !s.Me.Owns(l.Record) {
+		return false
+	}
+	running := l.Record.Run != "" && l.Verdict == finding.Live && !s.Me.isPartOf(l.Record)
+	if running {
+		s.notice("%s stays locked until its command (pid %d) ends", l.Record.Scope, l.Record.PID)
+	}
+	return !running
+}
 
 // onOwned calls verb with our lock on scope, or a child's.
 func (s *Session) onOwned(ctx context.Context, scope lockdoc.Scope, done Outcome, verb func(lockstore.Writer, lockstore.Entry) error) (Answer, error) {
@@ -18,8 +31,8 @@ func (s *Session) onOwned(ctx context.Context, scope lockdoc.Scope, done Outcome
 			return NotFound, nil, nil
 		}
 		i := slices.IndexFunc(found, func(e lockstore.Entry) bool { return s.Me.Owns(e.Record) })
-		if i < 0 {
-			return Refused, []Lock{v.lock(found[0])}, nil
+		if i < 0 || done == Released && !s.mayRelease(v.lock(found[i])) {
+			return Refused, []Lock{v.lock(found[max(0, i)])}, nil
 		}
 		return done, []Lock{v.lock(found[i])}, verb(w, found[i])
 	})
@@ -40,14 +53,14 @@ func (s *Session) Note(ctx context.Context, scope lockdoc.Scope, note string) (A
 		if err != nil {
 			return err
 		}
-		return w.Replace(ctx, e, noted.Document)
+		return w.Replace(ctx, e, noted.Document, lockstore.KeepTTL)
 	})
 }
 
 // ReleaseAll gives back every lock of ours and of our children, on every branch.
 func (s *Session) ReleaseAll(ctx context.Context) (Answer, error) {
 	return s.decide(ctx, "", func(v view, w lockstore.Writer) (Outcome, []Lock, error) {
-		owned := v.locks(func(e lockstore.Entry) bool { return s.Me.Owns(e.Record) })
+		owned := filter(v.locks(func(e lockstore.Entry) bool { return s.Me.Owns(e.Record) }), s.mayRelease)
 		for _, l := range owned {
 			if err := remove(ctx, w, l.Entry); err != nil {
 				return "", nil, err
@@ -102,7 +115,7 @@ func (s *Session) Resume(ctx context.Context, scope lockdoc.Scope) (Answer, erro
 			if err != nil {
 				return "", nil, err
 			}
-			return Resumed, []Lock{v.lock(entry)}, w.Replace(ctx, old, entry.Document)
+			return Resumed, []Lock{v.lock(entry)}, w.Replace(ctx, old, entry.Document, s.ttl)
 		}
 		outcome, locks, err := s.create(ctx, v, w, name, r)
 		if outcome != Acquired {

@@ -2,6 +2,7 @@ package agentlock
 
 import (
 	"errors"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/locks"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
 	"github.com/unjam-dev/unjam/internal/testkit"
 	"github.com/unjam-dev/unjam/internal/testkit/servers"
 )
@@ -166,4 +168,84 @@ func TestBlockersAsATree(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", path, got, want)
 		}
 	}
+}
+
+func TestClonesSeeEachOthersFirstGenerationLocks(t *testing.T) {
+	servers.EachRedis(t, func(t *testing.T, url string) {
+		clone := func(name string) *Session {
+			c := newCheckout(t, url)
+			testkit.NewShell(t, c.dir).Run("sh", "-ec", "git init -q -b main; git remote add origin git@example.com:acme/shop.git").Exits(0)
+			return c.as(name, "")
+		}
+		c, here, there := checkout{T: t}, clone("here"), clone("there")
+		here.generation = lockdoc.ByPath
+		c.acquire(here, "lib/**", Acquired)
+		c.acquire(there, "lib/**", Held)
+		c.acquire(there, "docs/**", Acquired)
+		c.acquire(here, "docs/**", Held)
+	})
+}
+
+func TestOrphanOutlivesTheTTL(t *testing.T) {
+	servers.EachRedis(t, func(t *testing.T, url string) {
+		c := newCheckout(t, url)
+		ctx, dead, next := t.Context(), c.asDead("dead"), c.as("next", "")
+		dead.ttl, next.ttl = time.Hour, time.Hour
+		c.acquire(dead, "a", Acquired)
+		c.expect(Noted)(dead.Note(ctx, "a", "half"))
+		noted := c.list()[0].TTL
+		c.acquire(next, "a", Interrupted)
+		orphaned := c.list()[0].TTL
+		c.expect(Resumed)(next.Resume(ctx, "a"))
+		if resumed := c.list()[0].TTL; noted == 0 || orphaned != 0 || resumed == 0 {
+			t.Errorf("noted %s, orphaned %s, resumed %s", noted, orphaned, resumed)
+		}
+	})
+}
+
+func TestLockThatCannotBeLoadedBlocksEveryClaim(t *testing.T) {
+	eachBackend(t, func(c checkout) {
+		ctx, s := c.Context(), c.as("a", "")
+		plant := func(scope lockdoc.Scope, document []byte) {
+			testkit.Check(c, s.store.Exclusive(ctx, 0, func(w lockstore.Writer) error {
+				return w.Create(ctx, s.nameOf(lockdoc.ByRepository, scope), document, lockstore.Forever)
+			}))
+		}
+		plant("garbled", []byte("x"))
+		c.acquire(s, "docs", Acquired)
+		plant("lib/**", make([]byte, lockdoc.Limit+1))
+		c.acquire(s, "lib/a.rb", Held)
+		held := c.expect(Held)(s.Check(ctx, "lib/**"))
+		if len(held.Locks) != 1 || len(Blockers([]finding.Finding{s.Finding(held.Locks[0])}, "lib/a.rb")) != 1 {
+			c.Errorf("held by %d", len(held.Locks))
+		}
+	})
+}
+
+func TestAnotherClaimInTheSameSecondHasAnotherID(t *testing.T) {
+	c := newCheckout(t, "")
+	s := c.as("a", "")
+	first := c.acquire(s, "a", Acquired).Locks[0]
+	noted, second := first, first
+	noted.Record, second.Record.Body = first.Record.WithNote("half", time.Now()), "other work"
+	if id := s.Finding(first).ID; s.Finding(noted).ID != id || s.Finding(second).ID == id {
+		t.Error("want an id that follows the intent, and not the notes")
+	}
+}
+
+func TestUndoOfASweepYieldsToNoOlderLock(t *testing.T) {
+	eachBackend(t, func(c checkout) {
+		ctx, dead, hourAgo := c.Context(), c.asDead("dead"), time.Now().Add(-time.Hour)
+		order := c.order(dead.Finding(c.acquire(dead, "lib/a", Acquired).Locks[0]), finding.Reclaim)
+		older, name := c.asDead("older").claim("lib/**", nil)
+		older.CreatedAt = lockdoc.Stamp(hourAgo)
+		testkit.Check(c, dead.store.Exclusive(ctx, 0, func(w lockstore.Writer) error { return w.Create(ctx, name, older.Encode(), lockstore.Forever) }))
+		if dir, ok := dead.store.(lockstore.Dir); ok {
+			testkit.Check(c, os.Chtimes(dir.Path(name), hourAgo, hourAgo))
+		}
+		_, err := Source{}.Act(ctx, order)
+		testkit.Check(c, err)
+		_, err = Source{}.Undo(ctx, order)
+		testkit.Check(c, err)
+	})
 }

@@ -87,10 +87,15 @@ func judgeDisk(root string, procs *proc.Table) (finding.Finding, []byte) {
 
 func pulseOn(dir string, locked time.Time) pulse {
 	p := pulse{silence: time.Since(locked)}
-	entries, _ := os.ReadDir(dir) // there is none before the first heartbeat
+	entries, err := os.ReadDir(dir)
+	if !safefile.Missing(err) { // there is none before the first heartbeat
+		p.unread = err
+	}
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil {
 			p.add(entry.Name(), time.Since(info.ModTime()))
+		} else {
+			p.unread = err // if it has gone, a newer one may have come
 		}
 	}
 	return p

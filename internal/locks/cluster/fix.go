@@ -27,7 +27,7 @@ func (Source) Preview(_ context.Context, order locks.Order) (finding.Plan, error
 	}
 	return finding.Plan{
 		Saves: []string{"lock.json, in the journal"},
-		Steps: []string{"take the root's flock, and check that lock.json is the same", "delete " + order.Finding.Path + "; the record of runs is not touched"},
+		Steps: []string{"Take the root's flock, and check that lock.json is the same", "Delete " + order.Finding.Path + "; the record of runs is not touched"},
 	}, nil
 }
 
@@ -49,7 +49,7 @@ func (s Source) Act(ctx context.Context, order locks.Order) (locks.Outcome, erro
 	if order.Remedy == ForceUnlock {
 		return s.forceUnlock(ctx, f)
 	}
-	return locks.Outcome{Result: finding.Result{Summary: "deleted " + f.Path}}, asOwner(f, func(now finding.ID) error {
+	return locks.Outcome{Result: finding.Result{Summary: "Deleted " + f.Path}}, asOwner(f, func(now finding.ID) error {
 		if now != f.ID {
 			return locks.ErrChanged
 		}
@@ -75,7 +75,7 @@ func (Source) PreviewUndo(_ context.Context, order locks.Order) (finding.Plan, e
 	if now, _ := judgeDisk(order.Finding.Directory, proc.Look()); now.ID != "" && now.ID != order.Finding.ID {
 		return finding.Plan{}, errNewerOwner
 	}
-	return finding.Plan{Steps: []string{"put " + order.Finding.Path + " back, under the root's flock"}}, nil
+	return finding.Plan{Steps: []string{"Put " + order.Finding.Path + " back, under the root's flock"}}, nil
 }
 
 // Undo implements locks.Fixer.
@@ -85,7 +85,7 @@ func (Source) Undo(_ context.Context, order locks.Order) (finding.Result, error)
 	if err := json.Unmarshal(order.Saved, &kept); err != nil {
 		return finding.Result{}, locks.Untouched(err)
 	}
-	return finding.Result{Summary: "put back " + f.Path}, asOwner(f, func(now finding.ID) error {
+	return finding.Result{Summary: "Put back " + f.Path}, asOwner(f, func(now finding.ID) error {
 		if now != "" && now != f.ID {
 			return locks.Untouched(errNewerOwner)
 		}

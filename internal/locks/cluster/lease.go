@@ -16,6 +16,7 @@ import (
 type pulse struct {
 	silence    time.Duration // since the newest heartbeat, or since the lock was written
 	superseded bool
+	unread     error // why a newer heartbeat could have been missed
 }
 
 func (r record) leaseDir() string { return path.Join(ledger.ClusterDir, "lease", r.LockID) }
@@ -37,6 +38,8 @@ func judgeLease(f *finding.Finding, r record, p pulse) {
 		f.Verdict, f.Evidence = finding.Unknown, []string{"another server has begun to take it over", heard, "look again in a moment"}
 	case p.silence <= lease*3/2:
 		f.Verdict, f.Evidence = finding.Live, []string{heard}
+	case p.unread != nil:
+		f.Verdict, f.Evidence = finding.Unknown, []string{"its heartbeats cannot be read: " + p.unread.Error(), "look again, as the root's owner"}
 	default:
 		f.Verdict, f.Evidence = finding.Stale, []string{heard, "a holder stops itself before its lease ends, and the next server takes over unaided"}
 	}

@@ -40,7 +40,7 @@ func offerForceUnlock(f *finding.Finding) {
 func previewForceUnlock(f finding.Finding) finding.Plan {
 	plan := finding.Plan{
 		Story:        "This root is omnigraph's, so its own command does the unlocking.",
-		Steps:        []string{"run " + text.Command(unlockCommand(f)...), "check that the lock is gone"},
+		Steps:        []string{"Run " + text.Command(unlockCommand(f)...), "Check that the lock is gone"},
 		Warnings:     []string{"This cannot be undone, and it does not stop a holder that still runs."},
 		Irreversible: true,
 	}

@@ -31,8 +31,17 @@ func judgeObject(ctx context.Context, bucket *awsclient.Bucket, key string) (fin
 		f.Evidence = []string{noHeartbeat, askAround}
 	default:
 		p := pulse{silence: object.Age}
-		if err := bucket.List(ctx, prefix+r.leaseDir()+"/", func(o awsclient.Object) bool { p.add(path.Base(o.Key), o.Age); return true }); err != nil {
+		undated := object.Modified.IsZero()
+		if err := bucket.List(ctx, prefix+r.leaseDir()+"/", func(o awsclient.Object) bool {
+			p.add(path.Base(o.Key), o.Age)
+			undated = undated || o.Modified.IsZero()
+			return true
+		}); err != nil {
 			return finding.Finding{}, err
+		}
+		if undated {
+			f.Evidence = []string{"the store does not say when its objects were written, so the lease cannot be timed", "ask its server whether it still runs"}
+			break
 		}
 		judgeLease(&f, r, p)
 	}

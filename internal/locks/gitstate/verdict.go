@@ -25,7 +25,12 @@ func judge(f finding.Finding, w gitrepo.Worktree, watch *gitrepo.Watch, shared b
 		for _, g := range activity.Working {
 			evidence = append(evidence, fmt.Sprintf("%s is at work in %s", g, where))
 		}
-		return held(f, activity.Working[0].Command(), activity.Processes(), evidence)
+		f = held(f, activity.Working[0].Command(), activity.Processes(), evidence)
+		if f.Kind == finding.GitLock { // ending a git that came later would free nothing
+			activity.Working = slices.DeleteFunc(activity.Working, func(g gitrepo.Git) bool { return g.CameAfter(f.Path) })
+			f.Processes = locks.Running(activity.Processes())
+		}
+		return f
 	}
 	nobody := "no git is at work in " + where
 	elsewhere := watch.Procs.Elsewhere(w.GitDir)

@@ -164,7 +164,7 @@ func (IndexSource) Preview(_ context.Context, order locks.Order) (finding.Plan, 
 	if err != nil {
 		return finding.Plan{}, err
 	}
-	return finding.Plan{Steps: []string{fmt.Sprintf("ask %s to reindex %s", server, filepath.Base(order.Finding.Worktree))}, OnlySaves: true}, nil
+	return finding.Plan{Steps: []string{fmt.Sprintf("Ask %s to reindex %s", server, filepath.Base(order.Finding.Worktree))}, OnlySaves: true}, nil
 }
 
 // Save implements locks.Fixer.

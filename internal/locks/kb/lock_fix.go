@@ -28,8 +28,8 @@ func (LockSource) Preview(_ context.Context, order locks.Order) (finding.Plan, e
 	return finding.Plan{
 		Saves: []string{"the record, in the journal"},
 		Steps: []string{
-			"take the flock on " + order.Finding.Path + ", and check that it holds the same record",
-			"empty the file; it is never unlinked, since two processes could then lock two files of one name",
+			"Take the flock on " + order.Finding.Path + ", and check that it holds the same record",
+			"Empty the file; it is never unlinked, since two processes could then lock two files of one name",
 		},
 	}, nil
 }
@@ -52,7 +52,7 @@ func (LockSource) Act(_ context.Context, order locks.Order) (locks.Outcome, erro
 	if err := json.Unmarshal(order.Saved, &kept); err != nil {
 		return locks.Outcome{}, locks.Untouched(err)
 	}
-	return locks.Outcome{Result: finding.Result{Summary: "emptied " + order.Finding.Path}}, swap(order.Finding.Path, kept.Content, nil)
+	return locks.Outcome{Result: finding.Result{Summary: "Emptied " + order.Finding.Path}}, swap(order.Finding.Path, kept.Content, nil)
 }
 
 // PreviewUndo implements locks.Fixer.
@@ -60,7 +60,7 @@ func (LockSource) PreviewUndo(_ context.Context, order locks.Order) (finding.Pla
 	if now, busy := judgeLock(order.Finding.Path, proc.Look()); busy && now.ID != order.Finding.ID {
 		return finding.Plan{}, errNewerHolder
 	}
-	return finding.Plan{Steps: []string{"write the record back into " + order.Finding.Path + ", under its flock"}}, nil
+	return finding.Plan{Steps: []string{"Write the record back into " + order.Finding.Path + ", under its flock"}}, nil
 }
 
 // Undo implements locks.Fixer.
@@ -73,7 +73,7 @@ func (LockSource) Undo(_ context.Context, order locks.Order) (finding.Result, er
 	if errors.Is(err, locks.ErrChanged) {
 		err = locks.Untouched(errNewerHolder)
 	}
-	return finding.Result{Summary: "put back the record in " + order.Finding.Path}, err
+	return finding.Result{Summary: "Put back the record in " + order.Finding.Path}, err
 }
 
 // swap turns the file's content from one thing into another, under its flock.

@@ -28,7 +28,7 @@ func inodeOf(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino 
 // shownElsewhere reports whether another source lists the lock on this file.
 func shownElsewhere(path string) bool {
 	dir, name := filepath.Split(path)
-	return name == ".cartographer.lock" || strings.HasSuffix(path, "/__cluster/owner.lock") || safefile.Exists(dir+"."+name+".lock.info")
+	return name == ".cartographer.lock" || strings.HasSuffix(path, "/__cluster/owner.lock") || safefile.Exists(dir+"."+strings.TrimPrefix(name, ".")+".lock.info")
 }
 
 func (s survey) describe(file *lockedFile, waits waits) (finding.Finding, bool) {

@@ -4,7 +4,9 @@ package s3place
 import (
 	"context"
 	"errors"
+	"math"
 	"path"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -21,6 +23,9 @@ const (
 	TerraformSuffix = ".tflock"
 	ClusterSuffix   = "__cluster/lock.json"
 )
+
+// listedInARoot bounds the listing of a root, whose tables can be millions of objects.
+const listedInARoot = 2000
 
 var listings singleflight.Group
 
@@ -64,21 +69,22 @@ func Scan(ctx context.Context, p place.Place, suffix string, judge Judge) ([]fin
 }
 
 func lockKeys(ctx context.Context, bucket *awsclient.Bucket) ([]string, error) {
-	// A root's tables can be millions of objects, and none of them is a lock.
 	isRoot, clusterLock := false, path.Join(bucket.Prefix, ClusterSuffix)
 	if err := bucket.List(ctx, path.Dir(clusterLock)+"/", func(awsclient.Object) bool { isRoot = true; return false }); err != nil {
 		return nil, err
 	}
-	if isRoot && bucket.Prefix != "" {
-		return []string{clusterLock}, nil
-	}
 	var keys []string
+	left := math.MaxInt
+	if isRoot && bucket.Prefix != "" {
+		keys, left = []string{clusterLock}, listedInARoot
+	}
 	err := bucket.List(ctx, bucket.Prefix, func(o awsclient.Object) bool {
 		under := bucket.Prefix == "" || place.Within(bucket.Prefix, o.Key) || o.Key == bucket.Prefix+TerraformSuffix
 		if under && (strings.HasSuffix(o.Key, TerraformSuffix) || strings.HasSuffix("/"+o.Key, "/"+ClusterSuffix)) {
 			keys = append(keys, o.Key)
 		}
-		return true
+		left--
+		return left > 0
 	})
-	return keys, err
+	return slices.Compact(slices.Sorted(slices.Values(keys))), err
 }

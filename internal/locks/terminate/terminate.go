@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -21,9 +22,14 @@ const exitWait = 5 * time.Second
 
 var errNoUndo = errors.New("a signal cannot be taken back; start the program again")
 
+// lineage is unjam and what it runs in, such as the operator's tmux or sshd, which can hold an agent lock.
+var lineage = sync.OnceValue(func() []finding.Process { return locks.Running(proc.Look().Lineage()) })
+
 // Offer adds the remedy to a finding that has processes. It is never the recommended one.
 func Offer(f finding.Finding) finding.Finding {
-	f.Processes = slices.DeleteFunc(slices.Clone(f.Processes), func(p finding.Process) bool { return p.PID <= 1 || p.PID == os.Getpid() })
+	f.Processes = slices.DeleteFunc(slices.Clone(f.Processes), func(p finding.Process) bool {
+		return p.PID <= 1 || slices.ContainsFunc(lineage(), func(ours finding.Process) bool { return ours.PID == p.PID && ours.Ticks == p.Ticks })
+	})
 	if _, offered := f.Remedy(finding.Terminate); len(f.Processes) > 0 && !offered {
 		f.Remedies = append(slices.Clip(f.Remedies), finding.Remedy{Name: finding.Terminate, Summary: "send SIGTERM to " + list(f.Processes)})
 	}

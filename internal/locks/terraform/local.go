@@ -31,12 +31,35 @@ func stateName(infoName string) string {
 	return ""
 }
 
-func statePath(infoPath string) string {
-	path := filepath.Join(filepath.Dir(infoPath), stateName(filepath.Base(infoPath)))
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
+// statePaths returns the files that an info file may describe: the states NAME and .NAME share one.
+// It leaves out one that does not exist, unless neither does.
+func statePaths(infoPath string) []string {
+	dir, name := filepath.Dir(infoPath), stateName(filepath.Base(infoPath))
+	var paths []string
+	for _, name := range []string{name, "." + name} {
+		if resolved, err := filepath.EvalSymlinks(filepath.Join(dir, name)); err == nil {
+			paths = append(paths, resolved)
+		} else if !safefile.Missing(err) {
+			paths = append(paths, filepath.Join(dir, name))
+		}
 	}
-	return path
+	if len(paths) == 0 {
+		return []string{filepath.Join(dir, name)}
+	}
+	return paths
+}
+
+// writerAmong returns the state that is locked, or that cannot be checked, or else the first.
+func writerAmong(states []string, procs *proc.Table) (state string, held bool, pid int, err error) {
+	state = states[0]
+	for _, candidate := range states {
+		if held, pid, unchecked := writerOf(candidate, procs); held {
+			return candidate, true, pid, nil
+		} else if unchecked != nil {
+			state, err = candidate, unchecked
+		}
+	}
+	return state, false, 0, err
 }
 
 func scanLocal(look locks.Look) []finding.Finding {
@@ -83,8 +106,8 @@ func judgeLocal(path string, procs *proc.Table) (f finding.Finding, document []b
 	if err != nil {
 		return f, nil, false
 	}
-	state, dir := statePath(path), filepath.Dir(path)
-	f = finding.Finding{Title: filepath.Base(state), Subject: state, Path: path, Worktree: dir, Directory: dir, Since: stat.ModTime()}
+	dir := filepath.Dir(path)
+	f = finding.Finding{Path: path, Worktree: dir, Directory: dir, Since: stat.ModTime()}
 	document, _, problem := safefile.Read(path, infoLimit)
 	var info lockInfo
 	if problem == nil {
@@ -92,7 +115,8 @@ func judgeLocal(path string, procs *proc.Table) (f finding.Finding, document []b
 	}
 	info.describe(&f)
 	f.ID = finding.NewID(f.Kind, path, string(document))
-	held, pid, err := writerOf(state, procs)
+	state, held, pid, err := writerAmong(statePaths(path), procs)
+	f.Title, f.Subject = filepath.Base(state), state
 	if !safefile.Exists(path) {
 		return f, nil, false // the run ended while we looked
 	}
@@ -124,6 +148,8 @@ func judgeLocal(path string, procs *proc.Table) (f finding.Finding, document []b
 
 type savedInfo struct {
 	Document []byte `json:"document"`
+	UID      int    `json:"uid,omitempty"`
+	GID      int    `json:"gid,omitempty"`
 }
 
 func (local) Recheck(_ context.Context, f finding.Finding) (finding.Finding, error) {
@@ -137,42 +163,47 @@ func (local) Recheck(_ context.Context, f finding.Finding) (finding.Finding, err
 func (local) Preview(_ context.Context, order locks.Order) (finding.Plan, error) {
 	return finding.Plan{
 		Saves: []string{"the info file, in the journal"},
-		Steps: []string{"lock the state file for a moment, so that no run can start", "delete " + order.Finding.Path + "; the state is not touched"},
+		Steps: []string{"Lock the state file for a moment, so that no run can start", "Delete " + order.Finding.Path + "; the state is not touched"},
 	}, nil
 }
 
 func (local) Save(_ context.Context, order locks.Order) (json.RawMessage, error) {
 	now, document, _ := judgeLocal(order.Finding.Path, proc.Look())
-	if now.ID != order.Finding.ID {
+	info, err := os.Lstat(order.Finding.Path)
+	if err != nil || now.ID != order.Finding.ID {
 		return nil, locks.ErrChanged
 	}
-	return json.Marshal(savedInfo{document})
+	kept := savedInfo{Document: document}
+	kept.UID, kept.GID = safefile.Owner(info)
+	return json.Marshal(kept)
 }
 
 // withState calls change while no run holds the state, and none can take it.
-func withState(order locks.Order, change func(saved []byte) error) error {
+func withState(order locks.Order, change func(savedInfo) error) error {
 	var kept savedInfo
 	if err := json.Unmarshal(order.Saved, &kept); err != nil {
 		return locks.Untouched(err)
 	}
-	state, _, err := safefile.Open(statePath(order.Finding.Path), os.O_RDONLY, 0)
-	if err == nil {
-		defer state.Close()
-		err = unix.FcntlFlock(state.Fd(), setLock, &unix.Flock_t{Type: unix.F_RDLCK})
-		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
-			return fmt.Errorf("%w: a run holds the state", locks.ErrChanged)
+	for _, path := range statePaths(order.Finding.Path) {
+		state, _, err := safefile.Open(path, os.O_RDONLY, 0)
+		if err == nil {
+			defer state.Close()
+			err = unix.FcntlFlock(state.Fd(), setLock, &unix.Flock_t{Type: unix.F_RDLCK})
+			if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) {
+				return fmt.Errorf("%w: a run holds the state", locks.ErrChanged)
+			}
+		}
+		if err != nil && !safefile.Missing(err) {
+			return locks.Untouched(err)
 		}
 	}
-	if err != nil && !safefile.Missing(err) {
-		return locks.Untouched(err)
-	}
-	return change(kept.Document)
+	return change(kept)
 }
 
 func (local) Act(_ context.Context, order locks.Order) (locks.Outcome, error) {
 	path := order.Finding.Path
-	return locks.Outcome{Result: finding.Result{Summary: "deleted " + path}}, withState(order, func(saved []byte) error {
-		if now, _, err := safefile.Read(path, infoLimit); err != nil || !bytes.Equal(now, saved) {
+	return locks.Outcome{Result: finding.Result{Summary: "Deleted " + path}}, withState(order, func(kept savedInfo) error {
+		if now, _, err := safefile.Read(path, infoLimit); err != nil || !bytes.Equal(now, kept.Document) {
 			return locks.ErrChanged
 		}
 		crashpoint.Reached("terraform-checked")
@@ -184,14 +215,15 @@ func (local) PreviewUndo(_ context.Context, order locks.Order) (finding.Plan, er
 	if now, _, there := judgeLocal(order.Finding.Path, proc.Look()); there && now.ID != order.Finding.ID {
 		return finding.Plan{}, fmt.Errorf("a newer lock is in its place: %s", now.Evidence[0])
 	}
-	return finding.Plan{Steps: []string{"put " + order.Finding.Path + " back"}}, nil
+	return finding.Plan{Steps: []string{"Put " + order.Finding.Path + " back"}}, nil
 }
 
 func (l local) Undo(ctx context.Context, order locks.Order) (finding.Result, error) {
-	return finding.Result{Summary: "put back " + order.Finding.Path}, withState(order, func(saved []byte) error {
+	return finding.Result{Summary: "Put back " + order.Finding.Path}, withState(order, func(kept savedInfo) error {
 		if _, err := l.PreviewUndo(ctx, order); err != nil {
 			return locks.Untouched(err)
 		}
-		return safefile.Write(order.Finding.Path, saved, 0o600)
+		// The next run must be able to overwrite it, even in a directory that is root's.
+		return safefile.WriteAs(order.Finding.Path, kept.Document, 0o600, kept.UID, kept.GID)
 	})
 }

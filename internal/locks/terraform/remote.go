@@ -126,18 +126,18 @@ func (r remote) Preview(ctx context.Context, order locks.Order) (finding.Plan, e
 	halves, lax, err := r.halves(ctx, order.Finding)
 	plan := finding.Plan{
 		Saves:    []string{"the lock, in the journal"},
-		Warnings: []string{"unlocking does not stop a run that is still going, and two runs at once can corrupt the state"},
+		Warnings: []string{"Unlocking does not stop a run that is still going, and two runs at once can corrupt the state"},
 	}
 	for _, h := range halves {
-		plan.Steps = append(plan.Steps, "delete "+h.Path+", if it is still the version shown")
+		plan.Steps = append(plan.Steps, "Delete "+h.Path+", if it is still the version shown")
 	}
 	// Only a write could show which kind this store is, and a preview writes nothing.
 	if lax {
-		plan.Warnings = append(plan.Warnings, "this is not Amazon's S3, and some such stores, MinIO among them, ignore a conditional delete: "+
+		plan.Warnings = append(plan.Warnings, "This is not Amazon's S3, and some such stores, MinIO among them, ignore a conditional delete: "+
 			"unjam reads the lock again just before, but a lock taken in that instant would be deleted too")
 	}
 	if len(r.otherPlaces(order.Finding)) == 0 {
-		plan.Warnings = append(plan.Warnings, "if this backend locks in both S3 and DynamoDB, give both as places, or the other half stays locked")
+		plan.Warnings = append(plan.Warnings, "If this backend locks in both S3 and DynamoDB, give both as places, or the other half stays locked")
 	}
 	return plan, err
 }
@@ -156,7 +156,7 @@ func (remote) Act(ctx context.Context, order locks.Order) (locks.Outcome, error)
 	if err := json.Unmarshal(order.Saved, &halves); err != nil {
 		return locks.Outcome{}, locks.Untouched(err)
 	}
-	result := finding.Result{Summary: "unlocked " + order.Finding.Subject}
+	result := finding.Result{Summary: "Unlocked " + order.Finding.Subject}
 	for _, h := range halves {
 		err := at(ctx, h.Place, h.removeFrom)
 		if gone(err) {
@@ -210,7 +210,7 @@ func (remote) PreviewUndo(ctx context.Context, order locks.Order) (finding.Plan,
 	missing, err := missingHalves(ctx, order)
 	var plan finding.Plan
 	for _, h := range missing {
-		plan.Steps = append(plan.Steps, "put "+h.Path+" back, unless another run has locked it")
+		plan.Steps = append(plan.Steps, "Put "+h.Path+" back, unless another run has locked it")
 	}
 	return plan, err
 }

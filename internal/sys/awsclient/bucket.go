@@ -39,7 +39,7 @@ type Object struct {
 	ETag     string
 	Size     int64
 	Modified time.Time
-	Age      time.Duration // by the store's own clock
+	Age      time.Duration // by the store's own clock; 0 if it gave no time, so that nothing passes for old
 	Body     []byte        // nil in a listing, and if it is over the limit
 }
 
@@ -105,7 +105,11 @@ func object(key string, etag *string, size *int64, modified *time.Time, now time
 	if now.IsZero() {
 		now = time.Now()
 	}
-	return Object{Key: key, ETag: aws.ToString(etag), Size: aws.ToInt64(size), Modified: aws.ToTime(modified), Age: now.Sub(aws.ToTime(modified))}
+	o := Object{Key: key, ETag: aws.ToString(etag), Size: aws.ToInt64(size), Modified: aws.ToTime(modified)}
+	if !o.Modified.IsZero() {
+		o.Age = now.Sub(o.Modified)
+	}
+	return o
 }
 
 // Get reads an object. One over limit bytes comes back without its Body.

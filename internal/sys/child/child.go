@@ -8,11 +8,14 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 // gateScript waits for a line on descriptor 3, and then becomes the command under the same pid.
@@ -25,9 +28,20 @@ type Child struct {
 	gate *os.File
 }
 
+// Name names a command for others to read. Its arguments may hold secrets, and so may a first word that is no program's name.
+func Name(argv []string) string {
+	if _, err := exec.LookPath(argv[0]); err != nil {
+		return "a command"
+	}
+	return text.Command(argv[0])
+}
+
 // Prepare starts the process. adjust may change its environment and add to its ExtraFiles.
 // Call Collect from the same goroutine.
 func Prepare(argv []string, adjust func(*exec.Cmd)) (*Child, error) {
+	if _, err := exec.LookPath(argv[0]); err != nil && strings.ContainsAny(argv[0], "= ") { // the shell's error would quote it
+		return nil, exit.Errorf(exit.Usage, "the command's first word is not a program; put env before NAME=value, or sh -c before a quoted line")
+	}
 	waiting, gate, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -48,9 +62,10 @@ func Prepare(argv []string, adjust func(*exec.Cmd)) (*Child, error) {
 // PID returns the pid that the command will have.
 func (c *Child) PID() int { return c.cmd.Process.Pid }
 
-// Run runs the command to its end, passing signals on to it. Where the system allows, the process
-// stays a zombie until Collect, and so keeps its pid.
-func (c *Child) Run(ctx context.Context) {
+// Run runs the command to its end, passing signals on to it. Where the system allows, it also waits
+// for what the command started, and the process stays a zombie until Collect, and so keeps its pid.
+func (c *Child) Run(ctx context.Context, tell func(note string)) {
+	var stopping atomic.Int32 // the last signal that we were sent
 	signals := make(chan os.Signal, 4)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP} {
 		if !signal.Ignored(s) {
@@ -61,16 +76,19 @@ func (c *Child) Run(ctx context.Context) {
 	defer signal.Stop(signals)
 	go func() {
 		for s := range signals {
+			stopping.Store(int32(s.(syscall.Signal)))
 			if typed := s == syscall.SIGINT || s == syscall.SIGQUIT; !typed || !inForeground() {
 				_ = c.cmd.Process.Signal(s)
 			}
 		}
 	}()
 	if ctx.Err() != nil { // a signal came before we listened for it
+		stopping.Store(int32(syscall.SIGTERM))
 		_ = c.cmd.Process.Signal(syscall.SIGTERM)
 	}
+	adoptOrphans()
 	_, _ = c.gate.WriteString("\n") // if the process is gone, its status says why
-	awaitExit(c.cmd)
+	await(c.cmd, func() syscall.Signal { return syscall.Signal(stopping.Load()) }, tell)
 }
 
 // Collect returns the command's exit code as a shell would. Without Run, the command never runs.

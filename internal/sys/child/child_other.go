@@ -7,6 +7,8 @@ import (
 	"syscall"
 )
 
-func awaitExit(cmd *exec.Cmd) { _ = cmd.Wait() }
+func adoptOrphans() {}
+
+func await(cmd *exec.Cmd, _ func() syscall.Signal, _ func(string)) { _ = cmd.Wait() }
 
 func endsWithUs() *syscall.SysProcAttr { return nil }

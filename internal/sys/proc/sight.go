@@ -2,11 +2,9 @@ package proc
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/prometheus/procfs"
 )
@@ -20,10 +18,7 @@ var networkFileSystems = []string{
 }
 
 // Contained reports whether we run in a pid namespace of our own, blind to the host's processes.
-var Contained = sync.OnceValue(func() bool {
-	namespace, err := os.Readlink("/proc/self/ns/pid")
-	return err == nil && namespace != hostPIDNamespace
-})
+func Contained() bool { return Here().Namespace != "" && Here().Namespace != hostPIDNamespace }
 
 // Hidden says why All may lack other users' processes, or "" if it lists them.
 func (t *Table) Hidden() string {
@@ -54,14 +49,15 @@ func (t *Table) Elsewhere(path string) string {
 	return ""
 }
 
-// containersOwn recognises a scratch mount, an image's root, and the root of a whole booted system.
+// containersOwn recognises an image's root, and the root and scratch mounts of a whole booted system.
+// Any other tmpfs may be shared, as a pod's are.
 func (t *Table) containersOwn(mount *procfs.MountInfo) bool {
-	if mount.FSType == "tmpfs" {
-		return mount.Root == "/"
-	}
 	first, _ := t.Get(1)
-	return mount.MountPoint == "/" &&
-		(mount.FSType == "overlay" || mount.Root != "/" || first.Name == "systemd" || first.Name == "init")
+	booted := first.Name == "systemd" || first.Name == "init"
+	if mount.FSType == "tmpfs" {
+		return booted && mount.Root == "/"
+	}
+	return mount.MountPoint == "/" && (mount.FSType == "overlay" || mount.Root != "/" || booted)
 }
 
 var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)

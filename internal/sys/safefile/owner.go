@@ -70,7 +70,7 @@ func giveTo(dir string, chown func(uid, gid int) error) error {
 		return nil
 	}
 	var owner syscall.Stat_t
-	if err := syscall.Stat(dir, &owner); err != nil || owner.Uid == 0 {
+	if err := syscall.Stat(dir, &owner); err != nil || owner.Uid == 0 && owner.Mode&0o020 == 0 {
 		return err
 	}
 	return chown(int(owner.Uid), int(owner.Gid))

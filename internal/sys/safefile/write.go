@@ -11,12 +11,22 @@ import (
 
 // Write replaces path atomically, with exactly the given permissions, and syncs it and its directory.
 func Write(path string, content []byte, perm fs.FileMode) error {
+	return WriteAs(path, content, perm, 0, 0)
+}
+
+// WriteAs is Write, but if root does it, the file is uid's and gid's.
+func WriteAs(path string, content []byte, perm fs.FileMode, uid, gid int) error {
 	dir := filepath.Dir(path)
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithStaticPermissions(perm))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Cleanup() }()
+	if os.Geteuid() == 0 && uid != 0 {
+		if err := file.Chown(uid, gid); err != nil {
+			return err
+		}
+	}
 	if _, err := file.Write(content); err != nil {
 		return err
 	}

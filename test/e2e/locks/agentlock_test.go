@@ -13,6 +13,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
 	"github.com/unjam-dev/unjam/internal/sys/proc"
 	"github.com/unjam-dev/unjam/internal/testkit"
+	"github.com/unjam-dev/unjam/internal/testkit/servers"
 )
 
 const store = ".git/agent-locks/"
@@ -201,4 +202,36 @@ func TestHolderInAnotherPIDNamespaceIsNeverStale(t *testing.T) {
 			t.Errorf("got %+v", f)
 		}
 	}
+}
+
+func TestContainerCallsNoOutsideHolderStale(t *testing.T) {
+	t.Parallel()
+	sh := newRepo(t)
+	needNamespaces(t, sh)
+	unjam, contained := testkit.Program(t, "unjam"), "unshare --pid --fork --mount-proc "
+	onTmpfs := sh.Run("unshare", "--mount", "sh", "-ec", `mount -t tmpfs none lib; export AGENT_LOCK_DIR=$PWD/lib
+		"$0" lock acquire a >&2; `+contained+`"$0" status --json`, unjam).Exits(0)
+
+	// Here the tree seems to be the container's own, which says nothing of who else reaches the Redis.
+	url := servers.MiniRedis(t)
+	outside := lockdoc.Record{Agent: "outside", Scope: "a", Tree: "/nonexistent", Host: proc.Host(), PID: os.Getpid()}
+	testkit.Check(t, redisClient(t, url).Set(t.Context(), "agent-lock:0123456789ab:a", outside.Encode(), 0).Err())
+	inRedis := sh.Run("sh", "-ec", `ln -s /bin/sh "$HOME/init"; `+contained+`"$HOME/init" -c '"$0" status --json "$1"; true' "$0" "$1"`, unjam, url).Exits(0)
+	for _, ran := range []testkit.Ran{onTmpfs, inRedis} {
+		if found := testkit.JSON[report](ran).Findings; len(found) != 1 || found[0].Verdict != finding.Unknown {
+			t.Errorf("got %+v", found)
+		}
+	}
+
+	sh.Run("sh", "-ec", contained+`sh -ec 'mount --bind . .; cd "$PWD"
+		timeout 60 "$0" lock acquire own; "$0" status' "$0"`, unjam).Exits(0).Says("1 stale")
+}
+
+func TestLockThatIsClosedToUsBlocks(t *testing.T) {
+	t.Parallel()
+	sh := newRepo(t)
+	testkit.GiveAway(t, sh.Dir)
+	sh.Unjam("lock", "acquire", "lib").Exits(0)
+	script(sh, "chown 0 "+store+"*.md; chmod 600 "+store+"*.md")
+	sh.AsNobody().With("AGENT_ID=other").Unjam("lock", "acquire", "lib/a").Exits(1).Says("permission denied", "unjam show")
 }

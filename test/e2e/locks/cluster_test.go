@@ -2,7 +2,10 @@ package locks_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,4 +95,24 @@ func TestOwnRootGoesByItsFlock(t *testing.T) {
 	nothing(sh)
 	sh.Unjam("undo", "--yes").Exits(0)
 	only(sh, finding.Stale, "died", "__cluster/lock.json")
+}
+
+func TestLeaseThatCannotBeTimedIsUnknown(t *testing.T) {
+	t.Parallel()
+	sh, lock := newShell(t), clusterLock(3, "7", `, "lease_seconds": 2`)
+	undated := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasSuffix(r.URL.Path, "lock.json"):
+			fmt.Fprint(w, lock)
+		default:
+			fmt.Fprint(w, "<ListBucketResult><Contents><Key>__cluster/lock.json</Key></Contents></ListBucketResult>")
+		}
+	}))
+	t.Cleanup(undated.Close)
+	only(sh, finding.Unknown, "cannot be timed", "s3://states?endpoint="+undated.URL)
+
+	testkit.Write(t, sh.Dir+"/__cluster/lock.json", lock)
+	script(sh, "touch -t 202001010000 __cluster/lock.json; mkdir -p __cluster/lease/"+clusterLockID+"; chmod 700 __cluster/lease/*")
+	only(sh, finding.Stale, "heartbeat")
+	only(sh.AsNobody(), finding.Unknown, "heartbeats cannot be read", "__cluster/lock.json")
 }

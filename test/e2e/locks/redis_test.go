@@ -26,8 +26,15 @@ func redisClient(t *testing.T, url string) *redis.Client {
 	return client
 }
 
+func needHost(t *testing.T) {
+	if proc.Contained() {
+		t.Skip("in a container, no gem's holder in Redis can be shown dead")
+	}
+}
+
 func TestRedisGenerationsAreListedAndOverlapsFlagged(t *testing.T) {
 	t.Parallel()
+	needHost(t)
 	servers.EachRedis(t, func(t *testing.T, url string) {
 		sh, client := newShell(t), redisClient(t, url)
 		shop := lockdoc.Checkout{Root: "/srv/shop", Repo: "example.com/acme/shop", Branch: "main", Host: proc.Host()}
@@ -91,11 +98,14 @@ func TestUnboundCheckoutFallsBackOnFiles(t *testing.T) {
 	t.Parallel()
 	sh := newRepo(t).With("AGENT_LOCK_BACKEND=")
 	sh.With("AGENT_LOCK_REDIS_URL=redis://"+servers.Down(t)).Unjam("lock", "acquire", "lib").Exits(2)
+	sh.With("REDIS_URL="+strings.Replace(servers.MiniRedis(t), "@", "-wrong@", 1)).Unjam("lock", "acquire", "lib").Exits(2).Says("AGENT_LOCK_BACKEND=file")
+	sh.Run("test", "-e", store+"backend").Exits(1)
 	sh.With("REDIS_URL=redis://"+servers.Down(t)).Unjam("lock", "acquire", "lib").Exits(0).Says("using the file store")
 }
 
 func TestRedisOverTLS(t *testing.T) {
 	t.Parallel()
+	needHost(t)
 	issuer := httptest.NewTLSServer(nil) // for its certificate, which is good for 127.0.0.1
 	issuer.Close()
 	server, err := miniredis.RunTLS(&tls.Config{Certificates: issuer.TLS.Certificates})

@@ -138,6 +138,40 @@ func TestLocalStateLock(t *testing.T) {
 	only(sh, finding.Unknown, "not the JSON of a lock")
 }
 
+func TestStateWithADotName(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	testkit.Write(t, sh.Dir+"/.prod.tfstate.lock.info", lockInfo("one"))
+	testkit.Write(t, sh.Dir+"/prod.tfstate", "")
+	state, err := os.Create(sh.Dir + "/.prod.tfstate")
+	testkit.Check(t, err)
+	defer state.Close()
+	testkit.Check(t, syscall.FcntlFlock(state.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}))
+	only(sh, finding.Live, "POSIX lock")
+}
+
+func TestRootLeavesAGroupsDirectoryUsable(t *testing.T) {
+	t.Parallel()
+	sh, info := newShell(t), ".terraform.tfstate.lock.info"
+	testkit.Write(t, sh.Dir+"/"+info, lockInfo("one"))
+	testkit.Write(t, sh.Dir+"/a.lock.md", deadLock("a", "x"))
+	testkit.GiveAway(t, sh.Dir)
+	script(sh, "chown 0 .; chmod 770 .")
+	for _, f := range status(sh) {
+		fix(sh, f).Exits(0)
+		sh.Unjam("undo", "--yes").Exits(0)
+	}
+	script(sh.AsNobody(), "for file in a.lock.md .mutex "+info+"; do test -w $file; done")
+}
+
+func TestS3LockBelowARoot(t *testing.T) {
+	t.Parallel()
+	sh, b := newShell(t), newBucket(t, servers.FakeS3(t))
+	b.put("lake/__cluster/other.json", "{}")
+	b.put("lake/infra/app.tfstate.tflock", lockInfo("one"))
+	only(sh, finding.Unknown, "deploy@ci-7", strings.Replace(b.place, "?", "/lake?", 1))
+}
+
 func TestS3Lock(t *testing.T) {
 	t.Parallel()
 	servers.EachS3(t, func(t *testing.T, endpoint string) {

@@ -121,7 +121,7 @@ func GenerationOf(key string, r Record) Generation {
 	switch {
 	case strings.HasPrefix(key, NamedPrefix):
 		return ByBranch
-	case r.Repo == "":
+	case r.Repo == "", key == r.Checkout().RedisKey(ByPath, r.Scope):
 		return ByPath
 	}
 	return ByRepository

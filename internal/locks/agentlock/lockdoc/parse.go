@@ -77,6 +77,10 @@ func (r *Record) text(key string) *string {
 		return &r.UpdatedAt
 	case "status":
 		return &r.Status
+	case "unjam_birth":
+		return &r.Birth
+	case "unjam_run":
+		return &r.Run
 	}
 	return nil
 }

@@ -39,6 +39,10 @@ type Record struct {
 	Status    string
 	Frozen    []string
 	Body      string // the intent, then any notes
+
+	// The gem ignores these two, and drops them when it rewrites a lock.
+	Birth string // the holder's proc.Birth
+	Run   string // a random name, if the lock ends with the command of an "unjam lock run"
 }
 
 // Trim removes ASCII white space, as the gem does.
@@ -107,7 +111,8 @@ func (r Record) AsOrphan(now time.Time) Record {
 
 // Acquisition tells this taking of the lock from any other. Notes do not change it.
 func (r Record) Acquisition() string {
-	return strings.Join([]string{r.Agent, strconv.Itoa(r.PID), r.Started, r.Host, r.CreatedAt}, "\x00")
+	intent, _ := r.Split() // times are whole seconds
+	return strings.Join([]string{r.Agent, strconv.Itoa(r.PID), r.Started, r.Host, r.CreatedAt, strings.ToValidUTF8(intent, "\uFFFD")}, "\x00")
 }
 
 // Encode writes the document. Every string is quoted, since the gem reads plain ones such as
@@ -142,7 +147,10 @@ func (r Record) Encode() []byte {
 	for _, path := range r.Frozen {
 		doc = fmt.Appendf(doc, "\n- %s", quote(path))
 	}
-	return fmt.Appendf(doc, "\n---\n\n%s\n", strings.ToValidUTF8(Trim(r.Body), "\uFFFD"))
+	doc = append(doc, '\n')
+	field("unjam_birth", r.Birth)
+	field("unjam_run", r.Run)
+	return fmt.Appendf(doc, "---\n\n%s\n", strings.ToValidUTF8(Trim(r.Body), "\uFFFD"))
 }
 
 // quote escapes all but ASCII, because a gem that runs under LANG=C skips a lock with any other byte.

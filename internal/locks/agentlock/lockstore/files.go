@@ -223,7 +223,7 @@ func (w dirWriter) unchanged(ctx context.Context, old Entry) error {
 	return nil
 }
 
-func (w dirWriter) Replace(ctx context.Context, old Entry, document []byte) error {
+func (w dirWriter) Replace(ctx context.Context, old Entry, document []byte, _ time.Duration) error {
 	staged, err := w.stage(document, true)
 	if err != nil {
 		return err

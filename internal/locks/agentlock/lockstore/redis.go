@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -108,6 +109,8 @@ func (r *Redis) explain(err error) error {
 	switch {
 	case redis.IsAuthError(err):
 		return fmt.Errorf("%s refused the credentials; give its URL with the password, as the place (--at) or in REDIS_URL", r)
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return fmt.Errorf("%s: %w; check the URL and that the server is up", r, err)
 	case network != nil && network.Timeout():
 		return fmt.Errorf("%s did not answer in time; check the server and the network, or for a huge database add ?timeout=30s", r)
 	}
@@ -126,7 +129,7 @@ func (r *Redis) List(ctx context.Context) ([]Entry, error) {
 		}
 		cursor, keys = next, append(keys, slices.DeleteFunc(page, func(key string) bool {
 			namespace := lockdoc.NamespaceOf(key)
-			return namespace == "" || len(r.namespaces) > 0 && !slices.Contains(r.namespaces, namespace)
+			return namespace == "" || !r.lists(namespace) && !strings.HasPrefix(namespace, lockdoc.DigestPrefix)
 		})...)
 	}
 	slices.Sort(keys)
@@ -136,9 +139,16 @@ func (r *Redis) List(ctx context.Context) ([]Entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, loaded...)
+		// The first generation files a lock under its checkout, so only its document shows that it is from another clone.
+		entries = append(entries, slices.DeleteFunc(loaded, func(e Entry) bool {
+			return !r.lists(lockdoc.NamespaceOf(e.Name)) && !r.lists(e.Record.Checkout().Namespace(lockdoc.ByRepository))
+		})...)
 	}
 	return entries, nil
+}
+
+func (r *Redis) lists(namespace string) bool {
+	return len(r.namespaces) == 0 || slices.Contains(r.namespaces, namespace)
 }
 
 // Get loads one key.

@@ -25,9 +25,10 @@ end
 for _, mutex in ipairs(KEYS) do redis.call('SET', mutex, ARGV[1], 'PX', ARGV[2]) end
 return {}`
 
-const releaseScript = `
+// leaseScript sets the time left on each mutex that is still ours. With none left, Redis deletes it.
+const leaseScript = `
 for _, mutex in ipairs(KEYS) do
-  if redis.call('GET', mutex) == ARGV[1] then redis.call('DEL', mutex) end
+  if redis.call('GET', mutex) == ARGV[1] then redis.call('PEXPIRE', mutex, ARGV[2]) end
 end
 return 0`
 
@@ -38,9 +39,10 @@ for i = 3, #KEYS do
   if redis.call('GET', KEYS[i]) ~= token then return 'lost' end
 end
 local key = KEYS[1]
+local life = ({['0'] = {}, ['-1'] = {'KEEPTTL'}})[ttl] or {'PX', ttl}
 if verb == 'create' then
   if redis.call('EXISTS', key) == 1 then return 'exists' end
-  if ttl == '0' then redis.call('SET', key, new) else redis.call('SET', key, new, 'PX', ttl) end
+  redis.call('SET', key, new, unpack(life))
   return 'done'
 end
 local kind = redis.call('TYPE', key).ok
@@ -48,7 +50,7 @@ if kind == 'none' or (kind ~= 'string') ~= (version == 'other') then return 'cha
 if version == '' and redis.call('GET', key) ~= old then return 'changed' end
 if version ~= '' and kind == 'string' and tostring(redis.call('STRLEN', key)) ~= version then return 'changed' end
 if verb == 'replace' then
-  redis.call('SET', key, new, 'KEEPTTL')
+  redis.call('SET', key, new, unpack(life))
 elseif verb == 'delete' then
   redis.call('DEL', key)
 elseif redis.call('RENAMENX', key, KEYS[2]) == 0 then
@@ -71,9 +73,28 @@ func (r *Redis) Exclusive(ctx context.Context, patience time.Duration, change fu
 	if err := w.take(ctx, patience); err != nil {
 		return err
 	}
-	// If this fails, the lease runs out.
-	defer r.client.Eval(context.WithoutCancel(ctx), releaseScript, w.mutexes, w.token)
+	defer w.lease(context.WithoutCancel(ctx), 0)
+	renewing, stop := context.WithCancel(ctx)
+	defer stop()
+	go w.renew(renewing)
 	return change(w)
+}
+
+// renew keeps the mutexes through a listing, which walks the whole database and so can outlast a lease.
+func (w redisWriter) renew(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(mutexLease / 10):
+			w.lease(ctx, mutexLease)
+		}
+	}
+}
+
+// lease ignores a failure: the lease then runs out, and any write is refused.
+func (w redisWriter) lease(ctx context.Context, left time.Duration) {
+	w.client.Eval(ctx, leaseScript, w.mutexes, w.token, left.Milliseconds())
 }
 
 type redisWriter struct {
@@ -129,8 +150,8 @@ func (w redisWriter) Create(ctx context.Context, name string, document []byte, t
 	return w.write(ctx, "create", Entry{Name: name}, name, document, ttl)
 }
 
-func (w redisWriter) Replace(ctx context.Context, old Entry, document []byte) error {
-	return w.write(ctx, "replace", old, old.Name, document, 0)
+func (w redisWriter) Replace(ctx context.Context, old Entry, document []byte, ttl time.Duration) error {
+	return w.write(ctx, "replace", old, old.Name, document, ttl)
 }
 
 func (w redisWriter) Delete(ctx context.Context, old Entry) error {

@@ -57,11 +57,17 @@ type Store interface {
 	Close() error
 }
 
+// A ttl that is not a length of time. Files never expire.
+const (
+	Forever time.Duration = 0
+	KeepTTL time.Duration = -time.Millisecond
+)
+
 // Writer changes a store. Old versions of the gem write without the mutex, so each change is
 // also conditional: it returns ErrExists or ErrChanged rather than overwrite what it has not seen.
 type Writer interface {
 	Create(ctx context.Context, name string, document []byte, ttl time.Duration) error
-	Replace(ctx context.Context, old Entry, document []byte) error
+	Replace(ctx context.Context, old Entry, document []byte, ttl time.Duration) error
 	Delete(ctx context.Context, old Entry) error
 	// Move renames an entry without loading it.
 	Move(ctx context.Context, old Entry, name string) error

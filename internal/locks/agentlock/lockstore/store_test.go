@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alicebob/miniredis/v2"
+
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
 	"github.com/unjam-dev/unjam/internal/testkit"
 	"github.com/unjam-dev/unjam/internal/testkit/servers"
@@ -44,8 +46,8 @@ func TestWritesAreConditional(t *testing.T) {
 			want(t, w.Create(ctx, name, document("second"), 0), ErrExists)
 			first, err := store.Get(ctx, name)
 			want(t, err, nil)
-			want(t, w.Replace(ctx, first, document("second")), nil)
-			want(t, w.Replace(ctx, first, document("third")), ErrChanged)
+			want(t, w.Replace(ctx, first, document("second"), KeepTTL), nil)
+			want(t, w.Replace(ctx, first, document("third"), KeepTTL), ErrChanged)
 			want(t, w.Delete(ctx, first), ErrChanged)
 			want(t, w.Move(ctx, first, "aside"), ErrChanged)
 			listed, err := store.List(ctx)
@@ -108,7 +110,7 @@ func TestRedisKeepsTTLAndFencesALostLease(t *testing.T) {
 		testkit.Check(t, store.client.LPush(ctx, namespace+"list", "x").Err())
 		err := store.Exclusive(ctx, 0, func(w Writer) error {
 			want(t, w.Create(ctx, name, document("first"), time.Hour), nil)
-			want(t, w.Replace(ctx, Entry{Name: name, Document: document("first")}, document("second")), nil)
+			want(t, w.Replace(ctx, Entry{Name: name, Document: document("first")}, document("second"), KeepTTL), nil)
 			testkit.Check(t, store.client.Set(ctx, mutex, "another's token", 0).Err())
 			return w.Delete(ctx, Entry{Name: name, Document: document("second")})
 		})
@@ -119,4 +121,17 @@ func TestRedisKeepsTTLAndFencesALostLease(t *testing.T) {
 			t.Fatalf("listed %+v, %v", listed, err)
 		}
 	})
+}
+
+func TestRedisLeaseOutlastsALongListing(t *testing.T) {
+	server, mutex := miniredis.RunT(t), lockdoc.MutexOf(namespace)
+	want(t, openRedis(t, "redis://"+server.Addr()).Exclusive(t.Context(), 0, func(w Writer) error {
+		server.FastForward(mutexLease * 3 / 4)
+		testkit.Eventually(t, "a renewal", func() bool { return server.TTL(mutex) == mutexLease })
+		server.FastForward(mutexLease * 3 / 4)
+		return w.Create(t.Context(), namespace+"a", document("slow"), Forever)
+	}), nil)
+	if server.Exists(mutex) {
+		t.Error("the mutex was not released")
+	}
 }

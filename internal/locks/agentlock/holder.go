@@ -1,0 +1,174 @@
+package agentlock
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
+	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockstore"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
+	"github.com/unjam-dev/unjam/internal/sys/runas"
+)
+
+// holder is all that a verdict on a process depends on.
+type holder struct {
+	pid                 int
+	started, birth, run string
+	hostless, ourFile   bool
+	beforeBoot          bool
+}
+
+func (j *judge) byProcess(e lockstore.Entry) Judgement {
+	r := e.Record
+	boot, _ := j.procs.Boot()
+	h := holder{
+		pid: r.PID, started: lockdoc.Trim(r.Started), birth: r.Birth, run: r.Run, hostless: r.Host == "",
+		ourFile: e.Owner == os.Geteuid(), beforeBoot: !r.Touched().IsZero() && r.Touched().Before(boot),
+	}
+	judged, known := j.holders[h]
+	if !known {
+		judged = j.find(h)
+		j.holders[h] = judged
+	}
+	judged.Evidence = slices.Clip(judged.Evidence) // shared with the holder's other locks
+	switch {
+	case judged.Verdict == finding.Stale && r.Birth == "":
+		if p, moved := j.clockMoved(r); moved {
+			return verdict(finding.Unknown, fmt.Sprintf("%s fits the holder but for its recorded start, as when the clock was set since", p),
+				"check whether that process is "+r.Agent)
+		}
+	case len(judged.Processes) == 1 && r.Birth == "" && mayBeAStranger(r, judged.Processes[0]):
+		judged.Evidence = append(judged.Evidence, "that process is younger than the lock, so it may only have been given the holder's pid")
+		judged.Processes = nil
+	}
+	return judged
+}
+
+// mayBeAStranger reports whether p started after the lock was written, and passes for its holder by no more than a coincidence.
+func mayBeAStranger(r lockdoc.Record, p proc.Process) bool {
+	return !r.Touched().IsZero() && p.Started.After(r.Touched().Add(time.Second)) && lockdoc.Trim(r.Started) != startOf(p)
+}
+
+func parseStart(started string, zone *time.Location) (time.Time, error) {
+	return time.ParseInLocation(time.ANSIC, strings.Join(strings.Fields(started), " "), zone)
+}
+
+// find looks for the holder in our pid namespace, then in those below it.
+func (j *judge) find(h holder) Judgement {
+	ours, err := j.procs.Get(h.pid)
+	here := err == nil && !ours.Zombie
+	started, unreadable := parseStart(h.started, time.UTC)
+	birth := proc.ParseBirth(h.birth)
+	fits := func(p proc.Process) bool {
+		// A time namespace shifts the ticks, so the start time still counts when they differ.
+		return birth.Ticks == p.Ticks && birth.Boot == proc.Here().Boot || unreadable == nil && sameStart(started, p.Started)
+	}
+	live := func(p proc.Process, evidence string) Judgement {
+		return Judgement{Verdict: finding.Live, Evidence: []string{evidence}, Processes: []proc.Process{p}}
+	}
+	switch {
+	case here && h.started == "":
+		return live(ours, fmt.Sprintf("%s is running; the lock records no start time to compare", ours))
+	case here && fits(ours):
+		return live(ours, fmt.Sprintf("%s is running, and started when the lock says", ours))
+	}
+	if h.run != "" {
+		if left := j.procs.Carrying(runVariable(h.run)); len(left) > 0 && !slices.ContainsFunc(j.nested(h.pid), fits) {
+			return Judgement{Verdict: finding.Live, Processes: left, Evidence: []string{fmt.Sprintf("its command has ended, but started %s, which is running", left[0])}}
+		}
+	}
+	if err == nil && ours.Zombie && j.isLockRun(ours.PPID) {
+		return verdict(finding.Live, fmt.Sprintf("pid %d has ended, and unjam (pid %d) releases its lock once all that it started has", h.pid, ours.PPID))
+	}
+	nested := j.nested(h.pid)
+	for _, p := range nested {
+		if fits(p) {
+			return live(p, fmt.Sprintf("%s is running as pid %d of another pid namespace, and started when the lock says", p, h.pid))
+		}
+	}
+	switch {
+	case errors.Is(err, proc.ErrHidden):
+		return verdict(finding.Unknown, fmt.Sprintf("pid %d exists, but cannot be inspected", h.pid), cmp.Or(j.procs.Hidden(), "running as root would show it"))
+	case unreadable != nil && (here || len(nested) > 0):
+		if here {
+			nested = []proc.Process{ours}
+		}
+		return verdict(finding.Unknown, fmt.Sprintf("%s is running, but the lock's start time, %q, cannot be compared with it", nested[0], h.started),
+			fmt.Sprintf("that process started %s; if the lock means another time, its holder is gone", nested[0].Started.Format(time.ANSIC+" MST")))
+	}
+	return j.gone(h, ours, err == nil)
+}
+
+// isLockRun recognises "unjam lock run", which collects its command only as it releases the lock.
+func (j *judge) isLockRun(pid int) bool {
+	p, err := j.procs.Get(pid)
+	if err != nil || p.Name != "unjam" {
+		return false
+	}
+	args, _ := p.Args()
+	return slices.Contains(args, "lock") && slices.Contains(args, "run")
+}
+
+func (j *judge) gone(h holder, p proc.Process, taken bool) Judgement {
+	fact := fmt.Sprintf("pid %d is not running on this host", h.pid)
+	if taken && p.Zombie {
+		fact = fmt.Sprintf("pid %d has exited, and is only a zombie", h.pid)
+	} else if taken {
+		fact = fmt.Sprintf("pid %d now belongs to %s, which started %s, not %s", h.pid, p.Name, p.Started.Format(time.ANSIC), h.started)
+	}
+	if h.beforeBoot && !h.hostless {
+		return verdict(finding.Stale, fact, "the lock is older than this host's last boot")
+	}
+	// A holder writes its own file, so if the file is ours then hidepid does not hide the holder.
+	if _, err := j.procs.Boot(); err == nil && !h.ourFile && j.procs.Hidden() != "" {
+		return verdict(finding.Unknown, fmt.Sprintf("pid %d was not found, but could be in another pid namespace", h.pid), j.procs.Hidden())
+	}
+	if doubt := j.outOfSight(h); doubt != "" {
+		return verdict(finding.Unknown, fmt.Sprintf("pid %d was not found, but %s", h.pid, doubt), "look again from where the holder ran")
+	}
+	return verdict(finding.Stale, fact)
+}
+
+// outOfSight says why the holder could be a process that we cannot see, or "" if it could not.
+func (j *judge) outOfSight(h holder) string {
+	switch {
+	case h.birth != "" && proc.ParseBirth(h.birth).Realm == proc.Here(), !h.hostless && !proc.Contained():
+		return ""
+	case j.dir != "":
+		return j.procs.Elsewhere(j.dir)
+	case h.hostless:
+		return "the lock names no host, and any host may use this Redis"
+	}
+	return "this is a container, and others with its host name may use this Redis"
+}
+
+// sameStart compares a wall-clock time from an unknown zone with a real one. Zones differ by whole
+// quarter hours, and two readings of one start can differ by a second.
+func sameStart(written, actual time.Time) bool {
+	const quarter, widest = 15 * time.Minute, 26 * time.Hour
+	offset := written.Sub(actual).Abs()
+	return offset <= widest && (offset-offset.Round(quarter)).Abs() <= time.Second
+}
+
+// clockMoved looks for a holder whose start seems to have changed: the kernel derives start times
+// from the clock, so setting it moves them all. Such a process had its pid before the lock was written,
+// and either has the holder's fingerprint or started at nearly the recorded time.
+func (j *judge) clockMoved(r lockdoc.Record) (proc.Process, bool) {
+	const slight = 5 * time.Minute
+	p, err := j.procs.Get(r.PID)
+	if err != nil || p.Zombie || !p.Started.Before(r.Touched()) {
+		return p, false
+	}
+	if started, err := parseStart(r.Started, time.Local); err == nil && started.Sub(p.Started).Abs() < slight {
+		return p, true
+	}
+	status, err := p.Status()
+	name := lockdoc.Fingerprint(p.Name, r.PID, r.Started, runas.NameOf(int(status.UIDs[0])), r.Host)
+	return p, err == nil && (r.Agent == name || r.Parent == name)
+}
