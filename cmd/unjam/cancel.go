@@ -13,8 +13,9 @@ func newCancel(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "cancel ROOT [ID]",
 		Short: "Cancel a run, and the runs that would follow it",
-		Long: `Cancel the active run, or the named one, and the runs that would follow it. Nothing
-of it is published. If it had already published, the exit code is 1.`,
+		Long: `Cancel the active run, or the named one, and the runs that would follow it. An optimize
+or an index build then publishes nothing; a cleanup or a full-text rebuild stops where
+it is. If the run had already succeeded, the exit code is 1.`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			args[0] = a.config.Expand(args[0])

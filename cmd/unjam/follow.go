@@ -90,8 +90,8 @@ func (m *progressMeter) clear() {
 func progressHeading(run ledger.Run) string {
 	heading := fmt.Sprintf("%s %s", run.Graph, run.State)
 	if live := run.Live; live != nil {
-		heading += fmt.Sprintf(": %d of %s, %s rewritten, %s", live.TablesDone, text.Count(live.TablesTotal, "table"),
-			byteSize(live.BytesDone), text.Age(time.Duration(live.ElapsedMS)*time.Millisecond))
+		heading += fmt.Sprintf(": %d of %s, %s %s, %s", live.TablesDone, text.Count(live.TablesTotal, "table"),
+			byteSize(live.BytesDone), run.Kind.Says().Done, text.Age(time.Duration(live.ElapsedMS)*time.Millisecond))
 	}
 	if run.Omnigraph != nil {
 		heading += " (omnigraph reports nothing per table until it publishes)"
@@ -102,10 +102,10 @@ func progressHeading(run ledger.Run) string {
 	return heading
 }
 
-// progressBars draws the tables that are being rewritten.
+// progressBars draws the tables that are being worked on.
 func progressBars(run ledger.Run) []string {
 	busy := slices.DeleteFunc(slices.Clone(run.Tables), func(t ledger.TableStatus) bool {
-		return t.TableProgress == nil || t.Phase != ledger.PhaseRewriting && t.Phase != ledger.PhaseVerifying
+		return t.TableProgress == nil || !t.Phase.AtWork()
 	})
 	keyWidth := 0
 	for _, t := range busy {
@@ -121,12 +121,12 @@ func progressBars(run ledger.Run) []string {
 }
 
 func printRun(root string, run ledger.Run) {
-	verb := "rewrote"
-	if run.State != ledger.Succeeded {
+	verb := run.Kind.Says().Did
+	if run.State != ledger.Succeeded && !run.Kind.Stepwise() {
 		verb = "staged"
 	}
-	if run.State != ledger.Cancelled {
-		printTableRows(os.Stdout, run.Tables, verb, false)
+	if run.State != ledger.Cancelled || run.Kind.Stepwise() {
+		printTableRows(os.Stdout, run.Kind, run.Tables, verb, false)
 	}
 	say(os.Stdout, "Run %s on %s: %s. %s", run.ID, run.Graph, run.Reading, run.Explanation)
 	switch {
@@ -138,17 +138,21 @@ func printRun(root string, run ledger.Run) {
 }
 
 // printTableRows lists what became of the tables. Of many, it lists only those that need attention, unless asked for all.
-func printTableRows(w io.Writer, tables []ledger.TableStatus, verb string, all bool) {
+func printTableRows(w io.Writer, kind ledger.Kind, tables []ledger.TableStatus, verb string, all bool) {
 	var rows [][]string
 	for _, t := range tables {
-		notable := t.Outcome == ledger.TableFailed || t.Reason == ledger.ResourceLimit || t.Outcome == ledger.Optimized && t.Detail != ""
+		notable := t.Outcome == ledger.TableFailed || t.Outcome == ledger.Skipped || t.Reason == ledger.ResourceLimit || t.Outcome == ledger.Optimized && t.Detail != ""
 		if !all && len(tables) > shownTables && !notable {
 			continue
 		}
 		outcome, detail := joinDetail(string(t.Outcome), string(t.Reason)+string(t.Failure)), t.Detail
-		if t.Outcome == ledger.Optimized {
-			outcome = verb
-			detail = joinDetail(fmt.Sprintf("%s as %d, %s", text.Count(int(t.FragmentsRemoved), "file"), t.FragmentsAdded, byteSize(t.SourceBytes)), t.Detail)
+		switch work := t.Words(kind); {
+		case t.Outcome == ledger.Optimized && kind == ledger.KindCleanup:
+			outcome, detail = verb, strings.TrimSuffix(work+"; "+detail, "; ")
+		case t.Outcome == ledger.Optimized:
+			outcome, detail = verb, joinDetail(work+", "+byteSize(t.SourceBytes), detail)
+		case kind == ledger.KindCleanup && t.Work != ledger.Work{}:
+			detail = strings.TrimSuffix("removed "+work+" first; "+detail, "; ")
 		}
 		rows = append(rows, []string{t.Key, outcome, detail})
 	}

@@ -21,7 +21,7 @@ import (
 
 func newOptimize(a *app) *cobra.Command {
 	var request ops.OptimizeRequest
-	var dryRun, detach bool
+	var flags runFlags
 	cmd := &cobra.Command{
 		Use:   "optimize ROOT NAMESPACE",
 		Short: "Merge the small files of a namespace's tables",
@@ -33,27 +33,25 @@ Ctrl-C stops following it. SIGTERM cancels it. ROOT may be a server's address.`,
   unjam optimize /srv/lake/maintenance --all --until-done --max-duration 2h --wait`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			args[0] = a.config.Expand(args[0])
-			request.Root, request.Graph = args[0], strings.Join(args[1:], "")
-			request.ID = strings.ToUpper(request.ID)
-			for i, table := range request.Options.Tables {
-				request.Options.Tables[i] = strings.TrimSpace(table)
-			}
-			if dryRun {
-				return previewOptimize(cmd.Context(), a, request)
-			}
-			return runOptimize(cmd.Context(), a, request, detach)
+			a.aim(&request, args)
+			return flags.run(cmd.Context(), a, request)
 		},
 	}
 	set, o := cmd.Flags(), &request.Options
 	set.SortFlags = false
-	set.BoolVar(&dryRun, "dry-run", false, "show the plan, and what each limit would defer")
-	set.BoolVar(&request.All, "all", false, "run on every namespace, one after another")
-	set.StringSliceVar(&o.Tables, "tables", nil, "only these `TABLES`, in this order")
-	set.StringVar(&o.StartAt, "start-at", "", "start at this `TABLE`, not where the last run stopped")
-	set.StringArrayVar(&o.Partitions, "partition", nil, "only partitions that match `PATTERN`, such as 'day=2026-03-*' (repeatable)")
+	flags.declare(cmd, &request, "show the plan, and what each limit would defer")
 	set.Var(sizeFlag{&o.TargetFileSize}, "target-file-size", "aim for files of this size (default: the table's own, else 512MiB)")
 	set.Var(countFlag[int]{&o.MinInputFiles}, "min-input-files", "merge only this many files or more (default 2)")
+	declareRewriteFlags(cmd, &request)
+	return cmd
+}
+
+// declareRewriteFlags adds the flags of the runs that rewrite data files.
+func declareRewriteFlags(cmd *cobra.Command, request *ops.OptimizeRequest) {
+	set, o := cmd.Flags(), &request.Options
+	set.BoolVar(&request.All, "all", false, "run on every namespace, one after another")
+	set.StringVar(&o.StartAt, "start-at", "", "start at this `TABLE`, not where the last run stopped")
+	set.StringArrayVar(&o.Partitions, "partition", nil, "only partitions that match `PATTERN`, such as 'day=2026-03-*' (repeatable)")
 	set.BoolVar(&o.Verify, "verify", false, "read the new files back and compare a checksum of the rows")
 	set.Var(millisFlag{&o.MaxGateHoldMS}, "max-gate-hold", "start no table after this time limit (default: the root's, else 1m)")
 	set.Var(sizeFlag{&o.RunSourceBytes}, "run-source-bytes", "start no table that would take the run past this many bytes")
@@ -61,18 +59,46 @@ Ctrl-C stops following it. SIGTERM cancels it. ROOT may be a server's address.`,
 	set.Var(countFlag[int64]{&o.MaxSourceRows}, "max-source-rows", "defer a table with more rows to rewrite")
 	set.Var(sizeFlag{&o.MaxSourceBytes}, "max-source-bytes", "defer a table with more bytes to rewrite")
 	set.Var(sizeFlag{&o.MaxBlobBytes}, "max-blob-bytes", "defer a table with more bytes of binary columns to rewrite")
-	set.Var(countFlag[int64]{&o.MaxIndexRows}, "max-index-rows", "defer a table with more rows to index (compaction alone indexes none)")
+	set.Var(countFlag[int64]{&o.MaxIndexRows}, "max-index-rows", "defer a table with more rows to index")
 	set.BoolVar(&o.Fit, "fit", false, "rewrite as much of a table as those ceilings allow, instead of deferring it")
 	set.Var(sizeFlag{&o.MaxBytesPerSecond}, "max-bytes-per-second", "read source files no faster than this")
 	set.Var(countFlag[int]{&o.PlanningConcurrency}, "planning-concurrency", "tables planned ahead (default 8)")
 	set.Var(countFlag[int]{&o.RewriteConcurrency}, "rewrite-concurrency", "tables rewritten at once (default 4)")
 	set.BoolVar(&o.UntilDone, "until-done", false, "chain runs until every table has had its turn")
 	set.Var(millisFlag{&o.MaxDurationMS}, "max-duration", "start no table of the chain after this long")
+}
+
+// runFlags are those of every kind of run.
+type runFlags struct{ dryRun, detach bool }
+
+func (f *runFlags) declare(cmd *cobra.Command, request *ops.OptimizeRequest, dryRun string) {
+	set := cmd.Flags()
+	set.BoolVar(&f.dryRun, "dry-run", false, dryRun)
+	set.StringSliceVar(&request.Options.Tables, "tables", nil, "only these `TABLES`, in this order")
 	set.DurationVar(&request.Wait, "wait", 0, "if the root is busy, wait; --wait=10m gives up after that long")
 	set.Lookup("wait").NoOptDefVal = "24h"
 	set.StringVar(&request.ID, "id", "", "the run's `ULID`; repeating a request under its id never runs it twice")
-	set.BoolVar(&detach, "detach", false, "return once the run is accepted")
-	return cmd
+	set.BoolVar(&f.detach, "detach", false, "return once the run is accepted")
+}
+
+func (f *runFlags) run(ctx context.Context, a *app, request ops.OptimizeRequest) error {
+	if f.dryRun {
+		return previewOptimize(ctx, a, request)
+	}
+	return startRun(ctx, a, request, f.detach)
+}
+
+// aim points a request at the root and the namespace in a command's arguments.
+func (a *app) aim(request *ops.OptimizeRequest, args []string) {
+	request.Root, request.Graph = a.config.Expand(args[0]), strings.Join(args[1:], "")
+	request.ID, request.Options.Tables = strings.ToUpper(request.ID), trimmed(request.Options.Tables)
+}
+
+func trimmed(names []string) []string {
+	for i, name := range names {
+		names[i] = strings.TrimSpace(name)
+	}
+	return names
 }
 
 func previewOptimize(ctx context.Context, a *app, request ops.OptimizeRequest) error {
@@ -82,7 +108,7 @@ func previewOptimize(ctx context.Context, a *app, request ops.OptimizeRequest) e
 	}
 	for _, preview := range previews {
 		if !a.json {
-			printPreview(preview)
+			printPreview(request.Kind, preview)
 		}
 		if preview.Counts.Failed > 0 {
 			err = exit.Quietly(exit.Failed)
@@ -97,18 +123,22 @@ func previewOptimize(ctx context.Context, a *app, request ops.OptimizeRequest) e
 	return err
 }
 
-func printPreview(p owner.Preview) {
-	printTableRows(os.Stdout, p.Tables, "would rewrite", true)
-	say(os.Stdout, "A run on %s would rewrite %s (%s) as %d, in %s. It would leave %d unchanged, defer %d and fail %d.", p.Graph,
-		text.Count(int(p.FragmentsRemoved), "file"), byteSize(p.SourceBytes), p.FragmentsAdded, text.Count(p.Counts.Optimized, "table"),
-		p.Counts.Unchanged, p.Counts.Deferred, p.Counts.Failed)
+func printPreview(kind ledger.Kind, p owner.Preview) {
+	does := kind.Says().Do
+	printTableRows(os.Stdout, kind, p.Tables, "would "+does, true)
+	say(os.Stdout, "A run on %s would %s %s (%s to read), in %s. It would leave %d unchanged, defer %d and fail %d.", p.Graph,
+		does, p.Words(kind), byteSize(p.SourceBytes), text.Count(p.Counts.Optimized, "table"), p.Counts.Unchanged, p.Counts.Deferred, p.Counts.Failed)
+	if kind.Stepwise() {
+		say(os.Stdout, "Nothing was changed.")
+		return
+	}
 	if p.ResumeAt != "" {
 		say(os.Stdout, "The byte budget would run out at %s.", p.ResumeAt)
 	}
 	say(os.Stdout, "Tables not started within the time limit of %s would be deferred too. Nothing was changed.", time.Duration(p.TimeLimitMS)*time.Millisecond)
 }
 
-func runOptimize(ctx context.Context, a *app, request ops.OptimizeRequest, detach bool) error {
+func startRun(ctx context.Context, a *app, request ops.OptimizeRequest, detach bool) error {
 	interrupted, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	terminated, stopTerminated := signal.NotifyContext(ctx, syscall.SIGTERM)

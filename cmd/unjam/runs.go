@@ -63,7 +63,7 @@ func newRuns(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&flags.check, "check", false, "exit 1 if a run is abandoned or in doubt, or a namespace's latest run went wrong")
-	cmd.Flags().DurationVar(&flags.maxAge, "max-age", 0, "also exit 1 if a namespace has had no successful run for this long")
+	cmd.Flags().DurationVar(&flags.maxAge, "max-age", 0, "also exit 1 if a namespace has had no successful optimize for this long")
 	cmd.Flags().BoolVar(&flags.history, "history", false, "include the runs that the record has dropped")
 	return cmd
 }
@@ -134,13 +134,13 @@ func printRoot(root rootJSON) {
 		owner = string(root.Engine) + ", " + owner
 	}
 	say(os.Stdout, "%s (%s)", root.Place, owner)
-	rows := [][]string{{"RUN", "NAMESPACE", "READING", "AGE", "BY", "FILES", "TABLES"}}
+	rows := [][]string{{"RUN", "KIND", "NAMESPACE", "READING", "AGE", "BY", "WORK", "TABLES"}}
 	for _, run := range root.Runs {
-		rows = append(rows, runRow(run.ID, run.Graph, run.Reading, run.State, run.AcceptedAt, run.Principal, run.Work, run.Counts))
+		rows = append(rows, runRow(run.ID, run.Graph, run.Kind, run.Reading, run.State, run.AcceptedAt, run.Principal, run.Work, run.Counts))
 	}
 	for _, old := range root.History {
 		if !slices.ContainsFunc(root.Runs, func(run ledger.Run) bool { return run.ID == old.ID }) {
-			rows = append(rows, runRow(old.ID, old.Graph, old.Reading, old.State, old.AcceptedAt, old.Principal, old.Work, old.Counts))
+			rows = append(rows, runRow(old.ID, old.Graph, old.Kind, old.Reading, old.State, old.AcceptedAt, old.Principal, old.Work, old.Counts))
 		}
 	}
 	if len(rows) == 1 && root.Engine != "" {
@@ -166,13 +166,13 @@ func printRoot(root rootJSON) {
 	printList(os.Stdout, "Needs attention:", attention)
 }
 
-func runRow(id, graph string, reading ledger.Reading, state ledger.State, accepted time.Time, by string, work ledger.Work, counts ledger.Counts) []string {
-	files, tables := "-", string(state)
-	if work.FragmentsRemoved > 0 {
-		files = fmt.Sprintf("%d to %d", work.FragmentsRemoved, work.FragmentsAdded)
-	}
+func runRow(id, graph string, kind ledger.Kind, reading ledger.Reading, state ledger.State, accepted time.Time, by string, work ledger.Work, counts ledger.Counts) []string {
+	tables := string(state)
 	if state == ledger.Succeeded {
-		tables = fmt.Sprintf("%d optimized, %d unchanged", counts.Optimized, counts.Unchanged)
+		tables = fmt.Sprintf("%d %s, %d unchanged", counts.Optimized, kind.Says().Outcome, counts.Unchanged)
+		if counts.Skipped > 0 {
+			tables += fmt.Sprintf(", %d skipped", counts.Skipped)
+		}
 		if counts.Deferred > 0 {
 			tables += fmt.Sprintf(", %d deferred", counts.Deferred)
 		}
@@ -180,5 +180,5 @@ func runRow(id, graph string, reading ledger.Reading, state ledger.State, accept
 			tables += fmt.Sprintf(", %d failed", counts.Failed)
 		}
 	}
-	return []string{id, graph, string(reading), text.Age(time.Since(accepted)), by, files, tables}
+	return []string{id, string(kind), graph, string(reading), text.Age(time.Since(accepted)), by, cmp.Or(work.Brief(kind), "-"), tables}
 }

@@ -43,7 +43,7 @@ func newInspect() *cobra.Command {
 	})
 	cmd.AddCommand(
 		newQuestion("preview", (*engine.Engine).Preview),
-		newQuestion("preview-cleanup", (*engine.Engine).PreviewCleanup),
+		newQuestion(owner.AskCleanup.Name, (*engine.Engine).PreviewCleanup),
 	)
 	return cmd
 }

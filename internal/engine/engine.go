@@ -146,7 +146,7 @@ type Readiness struct {
 	Status     string
 	Graphs     int
 	Unresolved int
-	// LastSuccess is when the latest successful run ended.
+	// LastSuccess is when the latest successful optimize ended.
 	LastSuccess time.Time
 }
 
@@ -160,7 +160,9 @@ func (e *Engine) Readiness(ctx context.Context) Readiness {
 	ready := Readiness{Status: "serving", Graphs: len(graphs)}
 	if recordErr == nil {
 		ready.Unresolved = len(record.Unresolved)
-		if i := slices.IndexFunc(record.Terminal, func(op ledger.Operation) bool { return op.State == ledger.Succeeded }); i >= 0 {
+		if i := slices.IndexFunc(record.Terminal, func(op ledger.Operation) bool {
+			return op.State == ledger.Succeeded && op.Kind == ledger.KindOptimize
+		}); i >= 0 {
 			ready.LastSuccess = record.Terminal[i].FinishedAt
 		}
 	}

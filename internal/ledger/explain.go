@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
@@ -83,34 +81,8 @@ func explainStepwise(run Run) string {
 	return ""
 }
 
-// Words says in a few words what some work of a kind amounts to.
-func (w Work) Words(kind Kind) string {
-	switch kind {
-	case KindCleanup:
-		return fmt.Sprintf("%s and %s (%s)", text.Count(int(w.SnapshotsRemoved), "snapshot"), text.Count(int(w.FilesRemoved), "file"), humanize.IBytes(uint64(w.BytesRemoved)))
-	case KindFullText:
-		return text.Count(int(w.RowsIndexed), "row")
-	case KindIndex:
-		return fmt.Sprintf("%s of %s", text.Count(int(w.RowsIndexed), "row"), text.Count(int(w.FragmentsRemoved), "file"))
-	default:
-		return fmt.Sprintf("%s as %d", text.Count(int(w.FragmentsRemoved), "file"), w.FragmentsAdded)
-	}
-}
-
-// Verb returns what a kind of run does to a table, in the present and the past.
-func (k Kind) Verb() (does, did string) {
-	switch k {
-	case KindCleanup:
-		return "remove", "removed"
-	case KindIndex, KindFullText:
-		return "index", "indexed"
-	default:
-		return "rewrite", "rewrote"
-	}
-}
-
 func achievement(run Run) string {
-	_, did := run.Kind.Verb()
+	did := run.Kind.Says().Did
 	tables := run.Counts.Optimized
 	for _, table := range run.Tables {
 		if run.Kind.Stepwise() && table.Outcome != Optimized && table.Work != (Work{}) {
@@ -118,7 +90,7 @@ func achievement(run Run) string {
 		}
 	}
 	if tables == 0 {
-		return "Nothing was " + strings.Replace(did, "rewrote", "rewritten", 1) + "."
+		return "Nothing was " + run.Kind.Says().Done + "."
 	}
 	return fmt.Sprintf("%s%s %s in %s.", strings.ToUpper(did[:1]), did[1:], run.Words(run.Kind), text.Count(tables, "table"))
 }

@@ -13,6 +13,9 @@ const (
 	KindCleanup  Kind = "cleanup"   // expires snapshots and deletes files
 )
 
+// Kinds lists them all.
+var Kinds = []Kind{KindOptimize, KindIndex, KindFullText, KindCleanup}
+
 // Stepwise reports whether the work on each table takes effect as it is done, and not in one publication at the end.
 func (k Kind) Stepwise() bool { return k == KindCleanup || k == KindFullText }
 

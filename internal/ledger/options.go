@@ -65,7 +65,7 @@ func (o Options) ValidateFor(kind Kind) error {
 	case max(o.OlderThanMS, grace) > 100*maxDurationMS:
 		return errors.New("an age is at most a hundred years")
 	case kind == KindCleanup && o.Keep == 0 && o.OlderThanMS == 0:
-		return errors.New("say which snapshots stay, with keep, older-than or both")
+		return errors.New("say which snapshots stay: give --keep N, --older-than AGE or both")
 	case len(o.Branch) > maxKeyBytes:
 		return fmt.Errorf("the branch's name is longer than %d bytes", maxKeyBytes)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/oklog/ulid/v2"
+	"github.com/xhit/go-str2duration/v2"
 
 	"github.com/unjam-dev/unjam/internal/exit"
 	"github.com/unjam-dev/unjam/internal/ledger"
@@ -19,8 +20,10 @@ import (
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
-// OptimizeRequest asks for a compaction.
+// OptimizeRequest asks for a run.
 type OptimizeRequest struct {
+	// Kind is empty for an optimize.
+	Kind        ledger.Kind
 	Root, Graph string
 	// ID makes the request safe to repeat. If it is empty, one is made.
 	ID string
@@ -29,12 +32,19 @@ type OptimizeRequest struct {
 	// Wait is how long to wait for a busy root.
 	Wait    time.Duration
 	Options ledger.Options
+	// Consent is that of a cleanup's preview.
+	Consent []byte
 }
+
+func (r OptimizeRequest) kind() ledger.Kind { return cmp.Or(r.Kind, ledger.KindOptimize) }
 
 // Command spells the request as a line to paste.
 func (r OptimizeRequest) Command() string {
 	o := r.Options
-	words := []string{"unjam", "optimize", r.Root, r.Graph}
+	words := []string{"unjam", string(r.kind()), r.Root, r.Graph}
+	if r.Kind == ledger.KindFullText {
+		words = []string{"unjam", "index", r.Root, r.Graph, "--full-text"}
+	}
 	if r.All {
 		words[3] = "--all"
 	}
@@ -46,6 +56,12 @@ func (r OptimizeRequest) Command() string {
 	number := func(n int64) string { return strconv.FormatInt(n, 10) }
 	add("--id", r.ID)
 	add("--tables", strings.Join(o.Tables, ","))
+	add("--branch", o.Branch)
+	add("--keep", strconv.Itoa(o.Keep))
+	add("--older-than", str2duration.String(time.Duration(o.OlderThanMS)*time.Millisecond))
+	if o.GraceMS != nil {
+		words = append(words, "--grace", str2duration.String(o.Grace()))
+	}
 	add("--start-at", o.StartAt)
 	for _, pattern := range o.Partitions {
 		add("--partition", pattern)
@@ -75,7 +91,7 @@ func (r OptimizeRequest) Command() string {
 }
 
 func (r OptimizeRequest) validate() error {
-	err := r.Options.Validate()
+	err := r.Options.ValidateFor(r.kind())
 	switch {
 	case r.All == (r.Graph != ""):
 		err = errors.New("name one namespace, or give --all")
@@ -92,6 +108,9 @@ func (r OptimizeRequest) validate() error {
 
 // targets returns the graphs to run on, and refuses a mistyped table before anything is recorded.
 func (r OptimizeRequest) targets(ctx context.Context, inspector owner.Inspector) ([]string, error) {
+	if _, foreign := inspector.(*omnigraph.Server); foreign && r.kind() != ledger.KindOptimize {
+		return nil, errors.New("an omnigraph server offers only optimize")
+	}
 	if !r.All && r.Options.Tables == nil {
 		return []string{r.Graph}, nil
 	}
@@ -139,7 +158,7 @@ func (o *Ops) PreviewOptimize(ctx context.Context, r OptimizeRequest) ([]owner.P
 	}
 	previews := make([]owner.Preview, len(graphs))
 	for i, graph := range graphs {
-		if previews[i], err = inspector.Preview(ctx, graph, r.Options); err != nil {
+		if previews[i], err = r.preview(ctx, inspector, graph); err != nil {
 			return nil, err
 		}
 	}
@@ -185,7 +204,7 @@ func (r maintenanceRoot) submit(ctx context.Context, request OptimizeRequest) (l
 	if err != nil {
 		return ledger.Run{}, err
 	}
-	submission := owner.Submission{ID: cmp.Or(request.ID, ulid.Make().String()), Options: request.Options}
+	submission := owner.Submission{ID: cmp.Or(request.ID, ulid.Make().String()), Kind: request.Kind, Options: request.Options, Consent: request.Consent}
 	submission.ThenGraphs = graphs[1:]
 	// An operator who interrupts now must still learn whether a run began.
 	ctx = context.WithoutCancel(ctx)

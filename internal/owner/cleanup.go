@@ -1,8 +1,6 @@
 package owner
 
 import (
-	"context"
-	"net/http"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
@@ -57,14 +55,4 @@ func (p CleanupPreview) Warning() string {
 		return ""
 	}
 	return "with so short a grace period, files that a writer has written but not yet committed look unreferenced; stop all writers first"
-}
-
-// PreviewCleanup implements Keeper.
-func (c *Client) PreviewCleanup(ctx context.Context, graph string, question CleanupQuestion) (CleanupPreview, error) {
-	return Call[CleanupPreview](ctx, c, http.MethodPost, runPath(graph, "preview-cleanup"), encode(question))
-}
-
-// PreviewCleanup implements Keeper.
-func (o OneShot) PreviewCleanup(ctx context.Context, graph string, question CleanupQuestion) (CleanupPreview, error) {
-	return inspect[CleanupPreview](ctx, o.Root, encode(question), "preview-cleanup", graph)
 }

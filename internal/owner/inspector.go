@@ -13,11 +13,6 @@ type Inspector interface {
 	Preview(ctx context.Context, graph string, options ledger.Options) (Preview, error)
 }
 
-// Keeper answers the questions that only unjam's own engine can.
-type Keeper interface {
-	PreviewCleanup(ctx context.Context, graph string, question CleanupQuestion) (CleanupPreview, error)
-}
-
 // OneShot is the Inspector of a local root. Each question runs an unjamd that locks and writes nothing.
 type OneShot struct{ Root string }
 

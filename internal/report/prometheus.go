@@ -85,7 +85,7 @@ func (all *gauges) addPlaces(places []ops.PlaceState, now time.Time) {
 func (all *gauges) addRoots(roots []ops.RootState) {
 	problems := all.add("unjam_root_problems", "Things about the root that need attention, an unreadable record included.")
 	runs := all.add("unjam_runs", "Runs in the root's record.")
-	succeeded := all.add("unjam_last_success_timestamp_seconds", "When the latest run that succeeded on the namespace ended.")
+	succeeded := all.add("unjam_last_success_timestamp_seconds", "When the latest optimize that succeeded on the namespace ended.")
 	tables := all.add("unjam_last_success_tables", "Tables of that run, by outcome.")
 	for _, root := range roots {
 		if problems[labels("root", root.Place)] = float64(len(root.Problems)); root.Failure != "" {
@@ -98,7 +98,7 @@ func (all *gauges) addRoots(roots []ops.RootState) {
 		for _, run := range root.Runs {
 			runs[labels("root", root.Place, "reading", string(run.Reading))]++
 			set, ended := labels("root", root.Place, "namespace", run.Graph), float64(run.FinishedAt.Unix())
-			if run.State != ledger.Succeeded || ended <= succeeded[set] {
+			if run.State != ledger.Succeeded || run.Kind != ledger.KindOptimize || ended <= succeeded[set] {
 				continue
 			}
 			succeeded[set] = ended

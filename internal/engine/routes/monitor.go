@@ -58,7 +58,7 @@ func (s *Server) metrics(c call) error {
 	}
 	single("run_active", "gauge", "Whether a run is live.", running)
 	single("runs_unresolved", "gauge", "Runs whose publication is in doubt.", int64(readiness.Unresolved))
-	single("last_success_timestamp_seconds", "gauge", "When the latest successful run ended, or 0.", max(0, readiness.LastSuccess.Unix()))
+	single("last_success_timestamp_seconds", "gauge", "When the latest successful optimize ended, or 0.", max(0, readiness.LastSuccess.Unix()))
 	family("runs_total", "counter", "Runs that this process has ended, by state.")
 	for _, state := range []ledger.State{ledger.Succeeded, ledger.Failed, ledger.Cancelled, ledger.Interrupted, ledger.Unsettled} {
 		fmt.Fprintf(&page, "unjamd_runs_total{state=%q} %d\n", state, stats.Runs[state])
@@ -67,5 +67,6 @@ func (s *Server) metrics(c call) error {
 	single("files_added_total", "counter", "Data files added by published rewrites.", stats.Work.FragmentsAdded)
 	single("source_bytes_total", "counter", "Bytes of the replaced data files.", stats.Work.SourceBytes)
 	single("written_bytes_total", "counter", "Bytes of the added data files.", stats.Work.WrittenBytes)
+	single("deleted_bytes_total", "counter", "Bytes of the files that cleanups deleted.", stats.Work.BytesRemoved)
 	return c.text("text/plain; version=0.0.4; charset=utf-8", []byte(page.String()))
 }

@@ -75,6 +75,25 @@ paths:
         "200": {description: The plan, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
         4XX: {$ref: "#/components/responses/Refusal"}
         5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/cleanup:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Start a cleanup, which removes only what the consent of its preview names
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Lookup"}
+        "202": {$ref: "#/components/responses/Lookup"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/preview-cleanup:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Find what a cleanup would remove
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/CleanupQuestion"}}}}
+      responses:
+        "200": {description: The answer, content: {application/json: {schema: {$ref: "#/components/schemas/CleanupPreview"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
   /graphs/{graph}/maintenance/{id}:
     parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph", $ref: "#/components/parameters/Run"]
     get:
@@ -154,6 +173,7 @@ components:
       description: A refusal. A 429 has a Retry-After header.
       content: {application/json: {schema: {$ref: "#/components/schemas/Refusal"}}}
   schemas:
+    Kind: {type: string, enum: [optimize, index, full-text, cleanup]}
     State: {type: string, enum: [accepted, running, publishing, succeeded, failed, cancelled, interrupted, unsettled]}
     Reading: {type: string, enum: [running, unconfirmed, abandoned, in-doubt, done, partial, unpublished]}
     Outcome: {type: string, enum: [optimized, unchanged, failed, deferred, skipped]}
@@ -204,11 +224,16 @@ components:
         until_done: {type: boolean}
         then_graphs: {type: array, items: {type: string}}
         max_duration_ms: {type: integer}
+        branch: {type: string, description: Of an index build or a full-text rebuild}
+        keep: {type: integer, description: Of a cleanup}
+        older_than_ms: {type: integer, description: Of a cleanup}
+        grace_ms: {type: integer, description: "Of a cleanup. Three days if it is left out; 0 is none."}
     Submission:
       type: object
       allOf: [$ref: "#/components/schemas/Options"]
       properties:
         maintenance_id: {type: string}
+        consent: {type: string, contentEncoding: base64, description: That of a cleanup's preview}
       required: [maintenance_id]
     Settlement:
       type: object
@@ -228,7 +253,7 @@ components:
         request_digest: {type: string}
         graph: {type: string}
         branch: {type: string}
-        kind: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
         options: {$ref: "#/components/schemas/Options"}
         principal: {type: string}
         accepted_at: {type: string, format: date-time}
@@ -293,6 +318,10 @@ components:
         fragments_added: {type: integer}
         source_bytes: {type: integer}
         written_bytes: {type: integer}
+        rows_indexed: {type: integer}
+        old_versions_removed: {type: integer, description: Expired snapshots}
+        files_removed: {type: integer, description: Deleted files}
+        bytes_removed: {type: integer}
     Counts:
       type: object
       properties:
@@ -325,7 +354,7 @@ components:
       allOf: [$ref: "#/components/schemas/Result"]
       properties:
         key: {type: string}
-        phase: {type: string, enum: [waiting, planning, planned, rewriting, verifying, staged, publishing, done]}
+        phase: {type: string, enum: [waiting, planning, planned, rewriting, verifying, deleting, indexing, staged, publishing, done]}
         files_done: {type: integer}
         files_total: {type: integer}
         bytes_done: {type: integer}
@@ -394,7 +423,8 @@ components:
         version: {type: integer}
         id: {type: string}
         graph: {type: string}
-        kind: {type: string}
+        kind: {$ref: "#/components/schemas/Kind"}
+        branch: {type: string}
         principal: {type: string}
         accepted_at: {type: string, format: date-time}
         finished_at: {type: string, format: date-time}
@@ -454,3 +484,31 @@ components:
         files_added: {type: integer}
         source_bytes: {type: integer}
         source_rows: {type: integer}
+    CleanupQuestion:
+      type: object
+      allOf: [$ref: "#/components/schemas/Options"]
+      properties:
+        list: {type: boolean, description: Name each snapshot and file}
+    CleanupPreview:
+      type: object
+      allOf: [$ref: "#/components/schemas/Work"]
+      properties:
+        graph: {type: string}
+        grace_ms: {type: integer}
+        counts: {$ref: "#/components/schemas/Counts"}
+        tables: {type: array, items: {$ref: "#/components/schemas/TableWaste"}}
+        consent: {type: string, contentEncoding: base64}
+    TableWaste:
+      type: object
+      allOf: [$ref: "#/components/schemas/Result"]
+      properties:
+        key: {type: string}
+        snapshots_kept: {type: integer}
+        snapshots: {type: array, items: {type: string}}
+        files: {type: array, items: {$ref: "#/components/schemas/StoredFile"}}
+    StoredFile:
+      type: object
+      properties:
+        location: {type: string}
+        bytes: {type: integer}
+        modified: {type: string, format: date-time}

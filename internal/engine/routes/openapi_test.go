@@ -97,6 +97,7 @@ func TestTheOpenAPIFileDescribesExactlyTheWireTypes(t *testing.T) {
 		"Lookup": reflect.TypeFor[owner.Lookup](), "Refusal": reflect.TypeFor[owner.RefusalError](), "Preview": reflect.TypeFor[owner.Preview](),
 		"Root": reflect.TypeFor[ledger.Root](), "History": reflect.TypeFor[owner.History](),
 		"GraphList": reflect.TypeFor[owner.GraphList](), "TableList": reflect.TypeFor[owner.TableList](),
+		"CleanupQuestion": reflect.TypeFor[owner.CleanupQuestion](), "CleanupPreview": reflect.TypeFor[owner.CleanupPreview](),
 	} {
 		doc.matchType(t, name, doc.Components.Schemas[name], typ)
 	}
@@ -108,7 +109,7 @@ func (d document) matchType(t *testing.T, at string, s *schema, typ reflect.Type
 	}
 	flat, want := d.flat(s), "integer"
 	switch kind := typ.Kind(); {
-	case kind == reflect.String || typ == reflect.TypeFor[time.Time]():
+	case kind == reflect.String || typ == reflect.TypeFor[time.Time]() || typ == reflect.TypeFor[[]byte]():
 		want = "string"
 	case kind == reflect.Bool:
 		want = "boolean"

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/ops"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+type cleanupFlags struct {
+	runFlags
+	olderThan, grace age
+	list, yes        bool
+}
+
+func newCleanup(a *app) *cobra.Command {
+	request := ops.OptimizeRequest{Kind: ledger.KindCleanup}
+	flags := cleanupFlags{grace: age(ledger.DefaultGrace)}
+	cmd := &cobra.Command{
+		Use:   "cleanup ROOT NAMESPACE",
+		Short: "Expire old snapshots, and delete the files that nothing needs",
+		Long: `Expire old snapshots, and delete the files that nothing refers to any more.
+
+Give --keep, --older-than or both: a snapshot that either keeps, stays, and so do
+branch heads and tags. It shows what would go and asks, since this cannot be undone.`,
+		Example: `  unjam cleanup /srv/lake/maintenance sales --keep 10 --older-than 7d --dry-run --list
+  unjam cleanup /srv/lake/maintenance sales --older-than 7d --yes --wait`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			a.aim(&request, args)
+			// An age of zero keeps nothing by age, and is not the same as giving none.
+			if cmd.Flags().Changed("older-than") {
+				request.Options.OlderThanMS = max(1, time.Duration(flags.olderThan).Milliseconds())
+			}
+			if cmd.Flags().Changed("grace") {
+				request.Options.GraceMS = new(time.Duration(flags.grace).Milliseconds())
+			}
+			return runCleanup(cmd.Context(), a, request, flags)
+		},
+	}
+	set := cmd.Flags()
+	set.SortFlags = false
+	set.Var(countFlag[int]{&request.Options.Keep}, "keep", "keep this many of each branch's latest snapshots")
+	set.Var(&flags.olderThan, "older-than", "expire only snapshots older than this, such as 7d")
+	set.Var(&flags.grace, "grace", "delete no file younger than this; it must outlast any write in progress")
+	set.BoolVar(&flags.list, "list", false, "name each snapshot and file in the preview")
+	set.BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
+	flags.declare(cmd, &request, "show what would go, and stop")
+	return cmd
+}
+
+func runCleanup(ctx context.Context, a *app, request ops.OptimizeRequest, flags cleanupFlags) error {
+	preview, err := a.ops.PreviewCleanup(ctx, request, flags.list)
+	if err != nil {
+		return err
+	}
+	request.Consent, preview.Consent = preview.Consent, nil
+	if !a.json || !flags.dryRun {
+		printWaste(a.prose(), preview)
+	}
+	switch {
+	// With --yes even a cleanup that finds nothing is recorded, so that a monitor hears of its failed tables.
+	case flags.dryRun || preview.Work == (ledger.Work{}) && !flags.yes:
+		if preview.Counts.Failed > 0 {
+			err = exit.Quietly(exit.Failed)
+		}
+	default:
+		if err = a.consentToChange(flags.yes); err == nil {
+			return startRun(ctx, a, request, flags.detach)
+		}
+	}
+	if a.json {
+		return cmp.Or(printJSON(preview), err)
+	}
+	return err
+}
+
+func printWaste(w io.Writer, p owner.CleanupPreview) {
+	printTableRows(w, ledger.KindCleanup, p.Statuses(), "would remove", true)
+	for _, table := range p.Tables {
+		if len(table.Snapshots)+len(table.Files) > 0 {
+			say(w, "From %s:", table.Key)
+		}
+		if len(table.Snapshots) > 0 {
+			say(w, "  snapshots %s", strings.Join(table.Snapshots, ", "))
+		}
+		for _, file := range table.Files {
+			say(w, "  %s (%s, %s old)", file.Location, byteSize(file.Bytes), text.Age(time.Since(file.Modified)))
+		}
+	}
+	if p.Counts.Failed > 0 {
+		say(w, "%s cannot be cleaned, and would be left alone.", text.Count(p.Counts.Failed, "table"))
+	}
+	if p.Work == (ledger.Work{}) {
+		say(w, "A cleanup of %s would remove nothing.", p.Graph)
+		return
+	}
+	say(w, "A cleanup of %s would remove %s from %s. That cannot be undone.", p.Graph, p.Words(ledger.KindCleanup), text.Count(p.Counts.Optimized, "table"))
+	if warning := p.Warning(); warning != "" {
+		say(w, "warning: %s", warning)
+	}
+}
