@@ -34,6 +34,18 @@ func TestAMergeIsNotContinuedWithoutItsChanges(t *testing.T) {
 	s.fix("--remedy", "continue").Exits(0)
 }
 
+func TestAnAbortThatWillNotMoveHeadSaysSoBeforehand(t *testing.T) {
+	t.Parallel()
+	for _, series := range []string{"git cherry-pick trunk..supplier", "git am -3 <(git format-patch --stdout trunk..supplier)"} {
+		s := build(t, systemGit, "begin; rivals; conflicts "+series+"; commit hours KEEP:resolution")
+		head := s.sh("git rev-parse HEAD")
+		s.fix("--remedy", "abort").Exits(0).Says("which leaves HEAD on trunk at " + head[:10])
+		if now := s.sh("git rev-parse HEAD"); now != head {
+			t.Errorf("after %s, HEAD moved to %s", series, now)
+		}
+	}
+}
+
 func TestAVeryLongListOfPicksIsStillARealOperation(t *testing.T) {
 	t.Parallel()
 	s := build(t, systemGit, `begin; rivals; conflicts git cherry-pick trunk..supplier; yes "$(tail -1 .git/sequencer/todo)" | head -5000 >>.git/sequencer/todo`)

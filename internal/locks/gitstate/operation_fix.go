@@ -25,6 +25,8 @@ type operationCase struct {
 	start    rescue.OID
 	reach    rescue.Reach
 	unmerged []string
+	// staysPut is set if an abort will not go back over commits made since a series of picks or patches stopped.
+	staysPut bool
 }
 
 func examineOperation(ctx context.Context, j job) (c operationCase, err error) {
@@ -48,6 +50,7 @@ func examineOperation(ctx context.Context, j job) (c operationCase, err error) {
 			return c, err
 		}
 	}
+	c.staysPut = (c.verb == am || c.anchor == "sequencer") && rescue.OID(c.inside("abort-safety")) != c.head.Commit
 	entries, err := c.repo.Index(ctx)
 	if err != nil {
 		return c, err
@@ -177,6 +180,10 @@ func (c operationCase) withEffects(ctx context.Context, plan finding.Plan, remed
 			warn("Git will stop again until %s is resolved and staged. Do that in a shell first.", text.Some(c.unmerged, 5))
 		}
 	case abort:
+		if c.staysPut {
+			effect(", which leaves HEAD %s: it has moved since the %s stopped, and git does not go back over that", c.head, c.verb)
+			break
+		}
 		if c.start != "" && c.start != c.head.Commit {
 			effect(", which moves HEAD from %s back to %s", c.head.Commit.Short(), c.start.Short())
 		}
@@ -267,9 +274,12 @@ func (c operationCase) verify(ctx context.Context, remedy finding.RemedyName, sa
 			why = "resolve and stage " + text.Some(unmerged, 5) + ", then continue again"
 		}
 		result.Summary, result.Shortfall = "Ran "+ran, fmt.Sprintf("the %s is still stopped: %s", c.verb, why)
-	case remedy == abort && c.start != "" && head.Commit != c.start:
+	case remedy == abort && c.start != "" && head.Commit != c.start && !c.staysPut:
 		result.Summary = fmt.Sprintf("Ended the %s", c.verb)
 		result.Shortfall = fmt.Sprintf("git did not go back to %s, and HEAD is %s", c.start.Short(), head)
+	case remedy == abort && c.staysPut && len(unmerged) > 0:
+		result.Summary = fmt.Sprintf("Ended the %s; HEAD is %s", c.verb, head)
+		result.Shortfall = "git left the conflicts in " + text.Some(unmerged, 5)
 	case remedy != quit && len(unmerged) > 0:
 		result.Summary = fmt.Sprintf("Ended the %s; HEAD is %s", c.verb, head)
 		result.Shortfall = "the autostash came back with conflicts in " + text.Some(unmerged, 5)
