@@ -15,10 +15,17 @@ func newInit(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init ROOT --catalog URI",
 		Short: "Make a maintenance root for an existing Iceberg catalog",
-		Long: `Make a maintenance root: a directory that holds unjam.toml and the record of runs.
-The catalog and its tables are only read. Runs act as the user who owns ROOT.`,
-		Example: "  unjam init /srv/lake/maintenance --catalog sqlite:////srv/lake/catalog.db",
-		Args:    cobra.ExactArgs(1),
+		Long: `Make a maintenance root: a directory or an s3:// prefix that holds unjam.toml and the record of runs.
+The catalog and its tables are only read. Runs act as the user who owns ROOT.
+
+The catalog is SQLite, PostgreSQL, Iceberg REST or Glue. Its secrets stay in the environment
+or in .pyiceberg.yaml, and are never written to the root.`,
+		Example: `  unjam init /srv/lake/maintenance --catalog sqlite:////srv/lake/catalog.db
+  unjam init s3://lake/maintenance --catalog postgresql://iceberg@db/lake
+  unjam init s3://lake/maintenance --catalog https://catalog.example.com --warehouse main
+  unjam init s3://lake/maintenance --catalog 'glue://?region=eu-west-1'
+  unjam init s3://lake/maintenance --catalog prod    # as named in .pyiceberg.yaml`,
+		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Root = args[0]
 			graphs, err := a.ops.InitRoot(cmd.Context(), request)
@@ -33,8 +40,10 @@ The catalog and its tables are only read. Runs act as the user who owns ROOT.`,
 			return nil
 		},
 	}
-	cmd.Flags().StringVar(&request.Catalog, "catalog", "", "the SQLite catalog's `URI`, or its path")
+	cmd.Flags().StringVar(&request.Catalog, "catalog", "", "the catalog's `URI`, its name in .pyiceberg.yaml, or an SQLite file")
 	cmd.Flags().StringVar(&request.CatalogName, "catalog-name", "", "the catalog's `NAME`, if the database holds several")
+	cmd.Flags().StringVar(&request.Warehouse, "warehouse", "", "the `WAREHOUSE` to ask a REST catalog for")
+	cmd.Flags().StringVar(&request.S3Endpoint, "s3-endpoint", "", "the `URL` of the store that holds the tables, if that is neither AWS nor the root's")
 	_ = cmd.MarkFlagRequired("catalog")
 	return cmd
 }

@@ -129,6 +129,8 @@ func printRoot(root rootJSON) {
 	owner := "owner: " + string(root.Owner)
 	if root.OwnerPID != 0 {
 		owner += fmt.Sprintf(", pid %d", root.OwnerPID)
+	} else if root.OwnerHost != "" {
+		owner += ", on " + root.OwnerHost
 	}
 	if root.Engine != "" {
 		owner = string(root.Engine) + ", " + owner

@@ -64,17 +64,17 @@ func newQuestion[Question, Answer any](name string, ask func(*engine.Engine, con
 }
 
 func newInit() *cobra.Command {
-	var catalog owner.Catalog
-	cmd := &cobra.Command{
-		Use: "init ROOT", Hidden: true, Args: cobra.ExactArgs(1),
+	return &cobra.Command{
+		Use: "init ROOT < CATALOG", Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			var catalog owner.Catalog
+			if err := json.NewDecoder(os.Stdin).Decode(&catalog); err != nil {
+				return err
+			}
 			if err := daemon.Init(cmd.Context(), args[0], catalog); err != nil {
 				return err
 			}
 			return printGraphs(cmd, args)
 		},
 	}
-	cmd.Flags().StringVar(&catalog.URI, "catalog", "", "")
-	cmd.Flags().StringVar(&catalog.Name, "catalog-name", "", "")
-	return cmd
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unjam-dev/unjam/internal/engine/daemon"
+	"github.com/unjam-dev/unjam/internal/owner"
 )
 
 func newServe() *cobra.Command {
@@ -18,14 +19,14 @@ func newServe() *cobra.Command {
 
 SIGHUP reads unjam.toml, the policy, the tokens and the certificate again. Each
 flag can stand in unjam.toml instead. Started by root, unjamd becomes the user
-who owns ROOT.`,
+who owns ROOT. ROOT may be s3://BUCKET/PREFIX, which is held by a lease.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if cmd.Flags().Changed("maintenance-routes") {
 				flags.MaintenanceRoutes = &routesOn
 			}
 			for _, path := range []*string{&args[0], &flags.Tokens, &flags.Policy, &flags.TLSCert, &flags.TLSKey} {
-				if *path == "" {
+				if *path == "" || owner.OnS3(*path) {
 					continue
 				}
 				if *path, err = filepath.Abs(*path); err != nil {
@@ -37,6 +38,7 @@ who owns ROOT.`,
 	}
 	set := cmd.Flags()
 	set.StringVar(&flags.Listen, "listen", "", "also serve on `HOST:PORT`")
+	set.StringVar(&flags.URL, "url", "", "the `URL` at which consoles reach --listen, if that is not its own address")
 	set.BoolVar(&routesOn, "maintenance-routes", false, "switch the maintenance routes on for --listen; health and metrics always are")
 	set.StringVar(&flags.Tokens, "tokens", "", "JSON `FILE` of bearer tokens, as {\"actor\": \"token\"}")
 	set.StringVar(&flags.Policy, "policy", "", "`FILE` of YAML rules or Cedar policies that admits other actors")

@@ -13,6 +13,8 @@ import (
 type Presence struct {
 	Liveness Liveness
 	PID      int
+	// Host and URL are those that a running lease names.
+	Host, URL string
 }
 
 // Inspect reads a root without locking or changing anything. A record that is
@@ -45,7 +47,10 @@ func Inspect(ctx context.Context, place string, store Store, presence func() Pre
 
 // Describe reads a record for an operator.
 func Describe(place string, record *Record, owner Presence, progress *Progress) Root {
-	root := Root{Place: place, Owner: owner.Liveness, OwnerPID: owner.PID, Problems: []string{}, ResumeAt: map[string]string{}, Runs: []Run{}}
+	root := Root{
+		Place: place, Owner: owner.Liveness, OwnerPID: owner.PID, OwnerHost: owner.Host, OwnerURL: owner.URL,
+		Problems: []string{}, ResumeAt: map[string]string{}, Runs: []Run{},
+	}
 	maps.Copy(root.ResumeAt, record.ResumeAt)
 	for i, op := range record.Operations() {
 		runner := OwnerNone

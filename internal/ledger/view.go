@@ -42,6 +42,9 @@ type Root struct {
 	Owner Liveness `json:"owner"`
 	// OwnerPID is set while the owner is live on this host.
 	OwnerPID int `json:"owner_pid,omitempty"`
+	// OwnerHost and OwnerURL are set while the owner of a root on S3 is live.
+	OwnerHost string `json:"owner_host,omitempty"`
+	OwnerURL  string `json:"owner_url,omitempty"`
 	// Problems are sentences about what needs attention, each with its next step.
 	Problems []string `json:"problems"`
 	// Notes are sentences worth knowing that need no attention.

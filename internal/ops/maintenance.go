@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/unjam-dev/unjam/internal/exit"
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/place"
 )
 
 // InitRequest asks for a root on an existing catalog.
@@ -20,6 +20,8 @@ type InitRequest struct {
 	Catalog string
 	// CatalogName may be empty if the database holds only one catalog.
 	CatalogName string
+	Warehouse   string
+	S3Endpoint  string
 }
 
 // InitRoot makes a root, and returns the graphs that it will maintain.
@@ -27,32 +29,23 @@ func (o *Ops) InitRoot(ctx context.Context, r InitRequest) ([]owner.Graph, error
 	if err := o.mayChange(); err != nil {
 		return nil, err
 	}
-	root, err := o.root(r.Root)
-	if err != nil {
-		return nil, err
+	root, err := place.Parse(r.Root)
+	if err != nil || root.Path == "" && root.Scheme() != "s3" {
+		return nil, exit.With(exit.Usage, cmp.Or(err, errors.New("a root is made in a directory or at an s3:// prefix")))
 	}
-	if root.dir == "" {
-		return nil, exit.Errorf(exit.Usage, "a root is made in a directory, on the host that will serve it")
+	catalog, err := owner.FindCatalog(r.Catalog)
+	catalog.Name, catalog.Warehouse = cmp.Or(r.CatalogName, catalog.Name), cmp.Or(r.Warehouse, catalog.Warehouse)
+	catalog.S3.Endpoint = cmp.Or(r.S3Endpoint, catalog.S3.Endpoint)
+	if err = cmp.Or(err, catalog.Validate()); err != nil {
+		return nil, exit.With(exit.Usage, err)
 	}
-	catalog := owner.Catalog{URI: r.Catalog, Name: r.CatalogName}
-	if !strings.Contains(catalog.URI, "://") {
-		catalog.URI = "sqlite:///" + catalog.URI
-	}
-	database, err := catalog.SQLitePath()
-	if err == nil {
-		database, err = filepath.Abs(database)
-	}
-	if err != nil {
-		return nil, err
-	}
-	catalog.URI = "sqlite:///" + database
-	return owner.Init(ctx, root.dir, catalog)
+	return owner.Init(ctx, root.String(), catalog)
 }
 
 // Runs reads a root's record and live progress. For a directory it only reads files, and is cheap enough to poll.
 // A record that is damaged or foreign gives an error, and a Root that lists it as a problem.
 func (o *Ops) Runs(ctx context.Context, place string) (ledger.Root, error) {
-	root, err := o.root(place)
+	root, err := o.root(ctx, place)
 	if err != nil {
 		return ledger.Root{}, err
 	}
@@ -61,7 +54,7 @@ func (o *Ops) Runs(ctx context.Context, place string) (ledger.Root, error) {
 
 // History returns the summaries of a root's finished runs, newest first, including those that the record has dropped.
 func (o *Ops) History(ctx context.Context, place string) ([]ledger.Summary, error) {
-	root, err := o.root(place)
+	root, err := o.root(ctx, place)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +63,7 @@ func (o *Ops) History(ctx context.Context, place string) ([]ledger.Summary, erro
 
 // Graphs lists a root's namespaces and their tables.
 func (o *Ops) Graphs(ctx context.Context, place string) ([]owner.Graph, error) {
-	root, err := o.root(place)
+	root, err := o.root(ctx, place)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +76,7 @@ func (o *Ops) Graphs(ctx context.Context, place string) ([]owner.Graph, error) {
 
 // Tables describes the health of a graph's tables. It reads every manifest, so do not poll it.
 func (o *Ops) Tables(ctx context.Context, place, graph string) ([]owner.TableHealth, error) {
-	root, err := o.root(place)
+	root, err := o.root(ctx, place)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +128,7 @@ func (r maintenanceRoot) change(ctx context.Context, run ledger.Run, request fun
 // Cancel asks a run, and the chain that it belongs to, to stop. An empty id means
 // the active run. It returns once the owner has the request; Follow tells how the run ends.
 func (o *Ops) Cancel(ctx context.Context, place, id string) (ledger.Run, error) {
-	root, err := o.root(place)
+	root, err := o.root(ctx, place)
 	if err = cmp.Or(o.mayChange(), err); err != nil {
 		return ledger.Run{}, err
 	}
@@ -150,7 +143,7 @@ func (o *Ops) Cancel(ctx context.Context, place, id string) (ledger.Run, error) 
 // Settle has an abandoned or in-doubt run judged against the catalog, and its stray files removed.
 // An empty id means the first such run. With giveUp, one that cannot be proved is closed as unsettled.
 func (o *Ops) Settle(ctx context.Context, place, id string, giveUp bool) (ledger.Run, error) {
-	root, err := o.root(place)
+	root, err := o.root(ctx, place)
 	if err = cmp.Or(o.mayChange(), err); err != nil {
 		return ledger.Run{}, err
 	}
@@ -166,23 +159,26 @@ func (o *Ops) Settle(ctx context.Context, place, id string, giveUp bool) (ledger
 
 // Stop ends a root's local owner, which cancels its run, and waits until it is gone. It reports whether there was one.
 func (o *Ops) Stop(ctx context.Context, place string) (bool, error) {
-	root, err := o.root(place)
+	root, err := o.root(ctx, place)
 	if err = cmp.Or(o.mayChange(), err); err != nil {
 		return false, err
 	}
 	if !root.local() {
-		return false, exit.Errorf(exit.Usage, "only an unjamd on this host can be stopped: give its root's directory")
+		return false, exit.Errorf(exit.Usage, "only an unjamd on this host can be stopped: give its root")
 	}
 	if err := owner.CheckRoot(root.dir); err != nil {
 		return false, err
 	}
-	client, lock, err := owner.Await(ctx, root.dir)
+	client, lock, err := root.ownerHere(ctx)
 	if client == nil {
 		return false, err
 	}
 	// An owner that was already leaving may not answer.
 	if err := client.Stop(ctx, false); err != nil && !errors.Is(err, owner.ErrLost) && !errors.Is(err, owner.ErrUnreachable) {
 		return false, err
+	}
+	if root.bucket != nil {
+		return true, root.bucket.AwaitExit(ctx, lock)
 	}
 	return true, owner.AwaitExit(ctx, root.dir, lock)
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -42,7 +43,7 @@ func (r maintenanceRoot) persist(ctx context.Context, request func(runServer) (o
 // Follow reports a run as it changes, and then each run that continues it. It returns
 // how each ended, which may be in doubt. The end of ctx ends the following, not the run.
 func (o *Ops) Follow(ctx context.Context, place string, run ledger.Run, each func(ledger.Run)) ([]ledger.Run, error) {
-	root, err := o.root(place)
+	root, err := o.root(ctx, place)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +75,9 @@ func (o *Ops) await(ctx context.Context, root maintenanceRoot, graph, id string,
 		if err == nil {
 			lookup, err = watch(client)
 		}
+		if err != nil && root.bucket != nil {
+			heard, err = root.followInBucket(ctx, id, heard, each), fmt.Errorf("%w: %w", owner.ErrLost, err)
+		}
 		switch {
 		case lookup.Operation != nil:
 			return lookup.Run(), nil
@@ -104,12 +108,13 @@ func (o *Ops) withoutOwner(ctx context.Context, root maintenanceRoot, id string)
 	if i < 0 {
 		return run, false
 	}
-	if run = view.Runs[i]; run.State.Terminal() || run.Reading == ledger.ReadingRunning {
+	// A lease runs on after its holder has died.
+	if run = view.Runs[i]; run.State.Terminal() || run.Reading == ledger.ReadingRunning && (root.bucket == nil || o.mayChange() != nil) {
 		return run, run.State.Terminal()
 	}
 	if o.mayChange() != nil {
 		return run, true
 	}
 	_, err := root.summon(ctx)
-	return run, err != nil
+	return run, err != nil && run.Reading != ledger.ReadingRunning
 }

@@ -142,7 +142,7 @@ func (r OptimizeRequest) targets(ctx context.Context, inspector owner.Inspector)
 
 // PreviewOptimize plans the request, one preview for each namespace. It starts no owner and writes nothing.
 func (o *Ops) PreviewOptimize(ctx context.Context, r OptimizeRequest) ([]owner.Preview, error) {
-	root, err := o.root(r.Root)
+	root, err := o.root(ctx, r.Root)
 	if err = cmp.Or(r.validate(), err); err != nil {
 		return nil, err
 	}
@@ -167,7 +167,7 @@ func (o *Ops) PreviewOptimize(ctx context.Context, r OptimizeRequest) ([]owner.P
 
 // Optimize starts a run and returns once it is accepted. The owner carries it, and any chain that follows, to the end.
 func (o *Ops) Optimize(ctx context.Context, r OptimizeRequest) (ledger.Run, error) {
-	root, err := o.root(r.Root)
+	root, err := o.root(ctx, r.Root)
 	if err = cmp.Or(o.mayChange(), r.validate(), err); err != nil {
 		return ledger.Run{}, err
 	}

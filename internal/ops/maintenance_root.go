@@ -24,11 +24,14 @@ type runServer interface {
 	Watch(ctx context.Context, graph, id string, each func(owner.Lookup)) (owner.Lookup, error)
 }
 
-// maintenanceRoot is a root as a place names it: a directory of ours, a server, or an omnigraph cluster's root.
+// maintenanceRoot is a root as a place names it: one of ours, a server, or an omnigraph cluster's root.
 type maintenanceRoot struct {
 	name string
-	dir  string
-	// connect is nil for a directory of ours, whose owner is started on demand.
+	// dir is a root of ours as unjamd takes it: a directory or, if bucket is set, an s3:// prefix.
+	dir     string
+	bucket  *owner.BucketRoot
+	trusted owner.Trusted
+	// connect is nil for a root of ours, whose owner is started on demand.
 	connect func(context.Context) (runServer, error)
 	// cluster is where omnigraph keeps the record, if that is known.
 	cluster *place.Place
@@ -46,12 +49,17 @@ func (o *Ops) RootsOf(site *place.Site) []string {
 	return site.Roots
 }
 
-func (o *Ops) root(typed string) (maintenanceRoot, error) {
+func (o *Ops) root(ctx context.Context, typed string) (maintenanceRoot, error) {
 	p, err := place.Parse(typed)
 	root := maintenanceRoot{name: p.String(), dir: p.Path}
 	has := func(name string) bool { return p.Path != "" && safefile.Exists(filepath.Join(p.Path, name)) }
+	if err == nil && p.Scheme() == "s3" {
+		root.bucket, err = ownBucketRoot(ctx, p)
+	}
 	switch {
 	case err != nil:
+	case root.bucket != nil:
+		root.dir, root.trusted = root.name, o.trustedOwner
 	case isServer(p):
 		root.connect = func(ctx context.Context) (runServer, error) { return o.connect(ctx, p.URL) }
 		root.cluster, err = o.clusterServedBy(p.URL)
@@ -72,6 +80,9 @@ func (r maintenanceRoot) summon(ctx context.Context) (runServer, error) {
 	if !r.local() {
 		return r.connect(ctx)
 	}
+	if r.bucket != nil {
+		return r.bucket.Summon(ctx, r.trusted)
+	}
 	return owner.Summon(ctx, r.dir)
 }
 
@@ -79,6 +90,10 @@ func (r maintenanceRoot) summon(ctx context.Context) (runServer, error) {
 func (r maintenanceRoot) dial(ctx context.Context) (runServer, error) {
 	if !r.local() {
 		return r.connect(ctx)
+	}
+	if r.bucket != nil {
+		client, _, err := r.bucket.Dial(ctx, r.trusted)
+		return client, err
 	}
 	client, _, err := owner.Dial(ctx, r.dir)
 	return client, err
@@ -88,6 +103,9 @@ func (r maintenanceRoot) inspector(ctx context.Context) (owner.Inspector, error)
 	if !r.local() {
 		return r.connect(ctx)
 	}
+	if client := r.configuredOwner(ctx); client != nil {
+		return client, nil
+	}
 	return owner.OneShot{Root: r.dir}, nil
 }
 
@@ -95,6 +113,8 @@ func (r maintenanceRoot) runs(ctx context.Context) (ledger.Root, error) {
 	switch {
 	case r.cluster != nil:
 		return describeCluster(ctx, r.name, *r.cluster)
+	case r.bucket != nil:
+		return r.bucketRuns(ctx)
 	case r.local():
 		if err := owner.CheckRoot(r.dir); err != nil {
 			return ledger.Root{}, err
@@ -115,6 +135,8 @@ func (r maintenanceRoot) history(ctx context.Context) ([]ledger.Summary, error) 
 	case r.cluster != nil:
 		cluster, err := readCluster(ctx, *r.cluster)
 		return cluster.History(), err
+	case r.bucket != nil:
+		return ledger.History(ctx, r.bucket.Store, ledger.HistoryLimit)
 	case r.local():
 		return ledger.History(ctx, ledger.NewDisk(r.dir), ledger.HistoryLimit)
 	}

@@ -51,15 +51,8 @@ func (o *Ops) configured(address *url.URL) config.Server {
 
 // tokenFor returns the token that the config names for a server, else that of the omnigraph target for it, else $UNJAM_TOKEN.
 func (o *Ops) tokenFor(ctx context.Context, address *url.URL) (string, error) {
-	switch server := o.configured(address); {
-	case server.TokenFile != "":
-		token, err := owner.ReadTyped(server.TokenFile)
-		if err != nil {
-			return "", fmt.Errorf("read the token for %s: %w", address.Host, err)
-		}
-		return strings.TrimSpace(string(token)), nil
-	case server.TokenEnv != "":
-		return strings.TrimSpace(os.Getenv(server.TokenEnv)), nil
+	if server := o.configured(address); server.TokenFile+server.TokenEnv != "" {
+		return configuredToken(server)
 	}
 	known, err := targets.Load()
 	for _, target := range known {
@@ -68,4 +61,15 @@ func (o *Ops) tokenFor(ctx context.Context, address *url.URL) (string, error) {
 		}
 	}
 	return strings.TrimSpace(os.Getenv("UNJAM_TOKEN")), err
+}
+
+func configuredToken(server config.Server) (string, error) {
+	if server.TokenFile == "" {
+		return strings.TrimSpace(os.Getenv(server.TokenEnv)), nil
+	}
+	token, err := owner.ReadTyped(server.TokenFile)
+	if err != nil {
+		return "", fmt.Errorf("read a server's token: %w", err)
+	}
+	return strings.TrimSpace(string(token)), nil
 }

@@ -9,7 +9,7 @@ import (
 
 // Ask puts a question about a graph to its root. It starts no owner and writes nothing.
 func Ask[Body, Answer any](ctx context.Context, o *Ops, question owner.Question[Body, Answer], place, graph string, body Body) (answer Answer, err error) {
-	root, err := o.root(place)
+	root, err := o.root(ctx, place)
 	if err != nil {
 		return answer, err
 	}

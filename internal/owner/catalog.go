@@ -60,7 +60,7 @@ type S3 struct {
 	Profile  string `toml:"profile,omitempty"`
 	// VirtualHosts puts the bucket in the host name of a custom endpoint, not in the path.
 	VirtualHosts bool     `toml:"virtual_hosts,omitempty"`
-	Timeout      Duration `toml:"timeout,omitempty"`
+	Timeout      Duration `toml:"timeout,omitempty" json:"-"`
 }
 
 // Parameters spells the settings as the parameters of an s3:// place.

@@ -154,7 +154,7 @@ func Call[Answer any](ctx context.Context, c *Client, method, path string, body 
 	return answer, nil
 }
 
-func encode[Body Submission | Settlement | ledger.Options](body Body) []byte {
+func encode[Body Catalog | Submission | Settlement | ledger.Options](body Body) []byte {
 	data, _ := json.Marshal(body) // Strings and integers always encode.
 	return data
 }

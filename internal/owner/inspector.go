@@ -41,5 +41,5 @@ func (o OneShot) Preview(ctx context.Context, graph string, options ledger.Optio
 // Init makes a root for an existing catalog, and returns the graphs in it. Both paths are absolute.
 func Init(ctx context.Context, root string, catalog Catalog) ([]Graph, error) {
 	// The root may not exist yet, so unjamd itself works out whom to act as.
-	return ask[[]Graph](ctx, "/", nil, "init", "--catalog", catalog.URI, "--catalog-name", catalog.Name, "--", root)
+	return ask[[]Graph](ctx, "/", encode(catalog), "init", "--", root)
 }

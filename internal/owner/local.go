@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,17 +49,14 @@ func Dial(ctx context.Context, root string) (*Client, Lock, error) {
 		return nil, Lock{}, err
 	}
 	lock, err := ReadLock(root)
+	if err == nil && !lock.Describes(root) {
+		err = errors.New("its lock.json was copied from another root")
+	}
 	if err != nil {
 		return nil, lock, fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return dialSocket(ctx, lock.Socket, UIDOf(info))
-	}
-	conn, err := dial(ctx, "", "")
-	if err != nil {
-		return nil, lock, fmt.Errorf("%w: %w", ErrUnreachable, err)
-	}
-	return newClient("http://owner", "", dial), lock, conn.Close()
+	client, err := dialOwner(ctx, lock.Socket, UIDOf(info))
+	return client, lock, err
 }
 
 // Await is Dial that waits for an owner which is still starting. It returns no client, and no error, if there is none.
@@ -84,12 +80,18 @@ func Summon(ctx context.Context, root string) (*Client, error) {
 	if err := CheckRoot(root); err != nil {
 		return nil, err
 	}
+	return summon(ctx, root, func() (*Client, Lock, error) { return Dial(ctx, root) }, func(lock Lock) error { return AwaitExit(ctx, root, lock) })
+}
+
+func summon(ctx context.Context, root string, dial func() (*Client, Lock, error), awaitExit func(Lock) error) (*Client, error) {
 	started := false
 	for deadline := time.Now().Add(handoverPatience); ; {
-		client, lock, err := Dial(ctx, root)
+		client, lock, err := dial()
 		switch {
+		case err != nil && !errors.Is(err, ErrUnreachable):
+			return nil, err
 		case err == nil && !started && lock.OnDemand && (lock.Protocol != Protocol || lock.Build != Build()) && client.Stop(ctx, true) == nil:
-			if err := AwaitExit(ctx, root, lock); err != nil {
+			if err := awaitExit(lock); err != nil {
 				return nil, err
 			}
 			continue
@@ -138,15 +140,17 @@ func AwaitExit(ctx context.Context, root string, lock Lock) error {
 	return exit.Errorf(exit.Unknown, "the owner (pid %d) was asked to stop and is still there; see %s", lock.PID, ClusterFile(root, LogFile))
 }
 
-// command prepares unjamd to run as the user who owns dir.
+// command prepares unjamd to run as the user who owns dir, or for a root on S3 as ourselves.
 func command(ctx context.Context, dir string, args ...string) (*exec.Cmd, func(), error) {
 	program, err := Program()
 	if err != nil {
 		return nil, nil, err
 	}
-	user, err := runas.For(dir)
-	if err != nil {
-		return nil, nil, err
+	var user *runas.User
+	if !OnS3(dir) {
+		if user, err = runas.For(dir); err != nil {
+			return nil, nil, err
+		}
 	}
 	return user.Command(ctx, program, args...)
 }

@@ -21,6 +21,15 @@ const (
 	LogFile  = "owner.log"
 )
 
+const maxLockBytes = 64 << 10
+
+// The versions of LockFile: beside a flock, and for a lease that is over or is running.
+const (
+	LockHeld     = 1
+	LockReleased = 2
+	LockLeased   = 3
+)
+
 // Lock is the content of LockFile.
 type Lock struct {
 	Version   int       `json:"version"`
@@ -33,6 +42,19 @@ type Lock struct {
 	Protocol  int       `json:"protocol"`
 	Build     string    `json:"build"`
 	OnDemand  bool      `json:"on_demand"`
+	// Root is the root's ledger.Origin, which a copy of this file does not share.
+	Root string `json:"root,omitempty"`
+	UID  int    `json:"uid"`
+	// URL is set if the owner listens on the network.
+	URL          string `json:"url,omitempty"`
+	LeaseSeconds int    `json:"lease_seconds,omitempty"`
+	// Renewals makes each write of a lease another version.
+	Renewals int64 `json:"renewals,omitempty"`
+}
+
+// Describes reports whether the lock was written in this directory, and not copied there.
+func (l Lock) Describes(root string) bool {
+	return l.Root == "" || l.Root == ledger.NewDisk(root).Origin().Root
 }
 
 // ClusterFile returns the path of a file in a root's cluster directory.
@@ -49,7 +71,7 @@ func Build() string {
 // ReadLock returns the description of a root's present or last owner.
 func ReadLock(root string) (Lock, error) {
 	var lock Lock
-	data, _, err := safefile.Read(ClusterFile(root, LockFile), 64<<10)
+	data, _, err := safefile.Read(ClusterFile(root, LockFile), maxLockBytes)
 	if err != nil {
 		return lock, err
 	}

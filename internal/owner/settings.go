@@ -37,6 +37,7 @@ type Settings struct {
 	Namespaces []string `toml:"namespaces,omitempty"`
 
 	Listen            string `toml:"listen,omitempty"`
+	URL               string `toml:"url,omitempty"`
 	MaintenanceRoutes bool   `toml:"maintenance_routes,omitempty"`
 	Tokens            string `toml:"tokens,omitempty"`
 	Policy            string `toml:"policy,omitempty"`
@@ -44,6 +45,8 @@ type Settings struct {
 	TLSKey            string `toml:"tls_key,omitempty"`
 	// IdleExit is how long an owner that was started on demand outlasts its last work.
 	IdleExit Duration `toml:"idle_exit,omitempty"`
+	// Lease is the length of an owner's lease on a root on S3.
+	Lease Duration `toml:"lease,omitempty"`
 
 	Catalog Catalog `toml:"catalog"`
 	Limits  Limits  `toml:"limits,omitempty"`
@@ -139,7 +142,7 @@ func LoadSettings(root string) (Settings, error) {
 	if err != nil {
 		return settings, exit.Errorf(exit.Usage, "%s: %w", path, err)
 	}
-	for _, file := range []*string{&settings.Tokens, &settings.Policy, &settings.TLSCert, &settings.TLSKey} {
+	for _, file := range settings.paths() {
 		if *file != "" && !filepath.IsAbs(*file) {
 			*file = filepath.Join(root, *file)
 		}
@@ -148,6 +151,10 @@ func LoadSettings(root string) (Settings, error) {
 		settings.Catalog.URI = "sqlite:///" + filepath.Join(root, database)
 	}
 	return settings, nil
+}
+
+func (s *Settings) paths() []*string {
+	return []*string{&s.Tokens, &s.Policy, &s.TLSCert, &s.TLSKey}
 }
 
 // ReadTyped reads a small file that a person wrote, which may be a symlink and may start with a byte-order mark.
@@ -182,6 +189,9 @@ func (s *Settings) parse(data []byte) error {
 	if s.Catalog.URI == "" {
 		return errors.New("it names no catalog: add uri under [catalog]")
 	}
+	if lease := s.Lease.Duration; lease != 0 && (lease < shortestLease || lease > longestLease) {
+		return fmt.Errorf("a lease lasts from %s to %s", shortestLease, longestLease)
+	}
 	err = cmp.Or(s.Catalog.Validate(), s.Limits.Fill(ledger.Options{}).Validate())
 	for _, limits := range s.Namespace {
 		err = cmp.Or(err, limits.Fill(ledger.Options{}).Validate())
@@ -189,8 +199,11 @@ func (s *Settings) parse(data []byte) error {
 	return err
 }
 
-// CheckRoot refuses a directory that unjam init has not set up.
+// CheckRoot refuses a directory that unjam init has not set up. A root on S3 is checked when its settings are read.
 func CheckRoot(root string) error {
+	if OnS3(root) {
+		return nil
+	}
 	_, err := os.Stat(filepath.Join(root, SettingsFile))
 	switch {
 	case err == nil:
@@ -198,8 +211,17 @@ func CheckRoot(root string) error {
 	case !safefile.Missing(err):
 		return exit.With(exit.Usage, err)
 	case safefile.Exists(filepath.Join(root, ledger.ClusterDir)):
-		return exit.Errorf(exit.Usage, "%s has a %s directory but no %s, so another engine keeps it and unjam only reads it", root, ledger.ClusterDir, SettingsFile)
+		return errForeign(root)
 	default:
-		return exit.Errorf(exit.Usage, "%s is not a maintenance root; make it one with: unjam init ROOT --catalog sqlite:////path/to/catalog.db", root)
+		return NoRoot(root)
 	}
+}
+
+func errForeign(root string) error {
+	return exit.Errorf(exit.Usage, "%s has a %s directory but no %s, so another engine keeps it and unjam only reads it", root, ledger.ClusterDir, SettingsFile)
+}
+
+// NoRoot refuses a place that is no root at all.
+func NoRoot(root string) error {
+	return exit.Errorf(exit.Usage, "%s is not a maintenance root; make it one with: unjam init ROOT --catalog sqlite:////path/to/catalog.db", root)
 }

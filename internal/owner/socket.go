@@ -8,10 +8,24 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/unjam-dev/unjam/internal/sys/runas"
 )
+
+// The socket is not in $TMPDIR or $XDG_RUNTIME_DIR: its path must be short,
+// and another user must reach it whatever environment started the owner.
+const (
+	SocketParent = "/tmp"
+	SocketPrefix = "unjamd-"
+)
+
+// IsOwnerSocket reports whether a path is where an owner would put its socket.
+func IsOwnerSocket(path string) bool {
+	dir := filepath.Dir(path)
+	return filepath.Dir(dir) == SocketParent && strings.HasPrefix(filepath.Base(dir), SocketPrefix)
+}
 
 // PeerUID returns the user at the other end of a Unix socket, as the kernel vouches.
 func PeerUID(conn *net.UnixConn) (uid int, err error) {
@@ -25,6 +39,16 @@ func PeerUID(conn *net.UnixConn) (uid int, err error) {
 
 // UIDOf returns the user who owns a file.
 func UIDOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
+
+// dialOwner returns a client for a socket that answers now, or ErrUnreachable.
+func dialOwner(ctx context.Context, path string, uid int) (*Client, error) {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, path, uid) }
+	conn, err := dial(ctx, "", "")
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)
+	}
+	return newClient("http://owner", "", dial), conn.Close()
+}
 
 // dialSocket connects to the owner of a root that belongs to uid, and to nobody who poses as it.
 func dialSocket(ctx context.Context, path string, uid int) (net.Conn, error) {

@@ -122,6 +122,9 @@ func (r rootItem) owner() string {
 	if r.OwnerPID != 0 {
 		return fmt.Sprintf("%s (pid %d)", r.Owner, r.OwnerPID)
 	}
+	if r.OwnerHost != "" {
+		return fmt.Sprintf("%s (on %s)", r.Owner, text.Escape(r.OwnerHost))
+	}
 	return string(r.Owner)
 }
 

@@ -8,8 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
+	"net/url"
 	"strings"
 
 	"github.com/unjam-dev/unjam/internal/engine"
@@ -22,7 +21,7 @@ import (
 
 // Flags override a root's settings. Paths in them are absolute.
 type Flags struct {
-	Listen string
+	Listen, URL string
 	// MaintenanceRoutes is nil if the flag was not given.
 	MaintenanceRoutes *bool
 	Tokens, Policy    string
@@ -39,18 +38,19 @@ type deployment struct {
 }
 
 // deploy reads a root's settings and the files that they name. It keeps the previous catalog if that is the same.
-func deploy(ctx context.Context, root string, flags Flags, previous *deployment) (_ *deployment, err error) {
+func deploy(ctx context.Context, home home, flags Flags, previous *deployment) (_ *deployment, err error) {
 	defer func() {
 		if err != nil {
 			err = exit.With(exit.Usage, err)
 		}
 	}()
-	settings, err := owner.LoadSettings(root)
+	settings, err := home.settings(ctx)
 	if err != nil {
 		return nil, err
 	}
 	settings.Listen, settings.Tokens, settings.Policy = cmp.Or(flags.Listen, settings.Listen), cmp.Or(flags.Tokens, settings.Tokens), cmp.Or(flags.Policy, settings.Policy)
 	settings.TLSCert, settings.TLSKey = cmp.Or(flags.TLSCert, settings.TLSCert), cmp.Or(flags.TLSKey, settings.TLSKey)
+	settings.URL = cmp.Or(flags.URL, settings.URL)
 	if flags.MaintenanceRoutes != nil {
 		settings.MaintenanceRoutes = *flags.MaintenanceRoutes
 	}
@@ -84,7 +84,10 @@ func deploy(ctx context.Context, root string, flags Flags, previous *deployment)
 func (d *deployment) secure() (err error) {
 	settings := d.Settings
 	host, _, err := net.SplitHostPort(settings.Listen)
+	public, urlErr := url.Parse(settings.URL)
 	switch {
+	case settings.URL != "" && (urlErr != nil || public.Host == "" || public.User != nil || public.Scheme != "http" && public.Scheme != "https"):
+		return errors.New("url is the address at which consoles reach this owner, such as https://lake.example.com:8443")
 	case err != nil:
 		return fmt.Errorf("listen on %q: give HOST:PORT", settings.Listen)
 	case (settings.TLSCert == "") != (settings.TLSKey == ""):
@@ -134,12 +137,6 @@ func loadTokens(path string) (map[string]string, error) {
 }
 
 // stamp changes when the settings or the policy file does.
-func (d *deployment) stamp(root string) string {
-	var stamp strings.Builder
-	for _, path := range []string{filepath.Join(root, owner.SettingsFile), d.Settings.Policy} {
-		if info, err := os.Stat(path); err == nil {
-			fmt.Fprintln(&stamp, info.ModTime().UnixNano(), info.Size())
-		}
-	}
-	return stamp.String()
+func (d *deployment) stamp(ctx context.Context, home home) string {
+	return home.stamp(ctx) + stampOf(d.Settings.Policy)
 }

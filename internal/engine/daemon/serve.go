@@ -4,7 +4,6 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -38,11 +37,13 @@ const (
 )
 
 type daemon struct {
-	root   string
+	home   home
 	flags  Flags
 	log    *slog.Logger
-	claim  *claim
 	engine *engine.Engine
+
+	lock      owner.Lock
+	listeners []net.Listener
 
 	deployed  atomic.Pointer[deployment]
 	reloading sync.Mutex
@@ -61,41 +62,50 @@ func Serve(ctx context.Context, root string, flags Flags) error {
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
 	// Whoever started us may be gone before we have turned to the log.
 	signal.Ignore(syscall.SIGPIPE)
-	if err := owner.CheckRoot(root); err != nil {
+	home, err := openHome(ctx, root)
+	if err == nil && !owner.OnS3(root) {
+		err = mustOwn(root)
+	}
+	if err != nil {
 		return err
 	}
-	if err := cmp.Or(actAsOwnerOf(root), mustOwn(root)); err != nil {
-		return err
-	}
-	d := &daemon{root: root, flags: flags, log: slog.New(slog.NewTextHandler(os.Stderr, nil)), stops: make(chan string, 1)}
-	deployed, err := deploy(ctx, root, flags, nil)
+	d := &daemon{home: home, flags: flags, log: slog.New(slog.NewTextHandler(os.Stderr, nil)), stops: make(chan string, 1)}
+	deployed, err := deploy(ctx, home, flags, nil)
 	if err != nil {
 		return err
 	}
 	d.deployed.Store(deployed)
-	d.stamp = deployed.stamp(root)
+	d.stamp = deployed.stamp(ctx, home)
 	defer func() { _ = d.deployed.Load().Lake.Close() }()
 
-	if d.claim, err = takeClaim(ctx, root, flags.OnDemand); err != nil {
+	// Waiting out a lease takes a while, and must not outlast a signal to stop.
+	taking, taken := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	held, err := home.take(taking, deployed.Settings, func() (owner.Lock, error) { return d.listen(ctx) })
+	if taken(); err != nil {
+		d.closeListeners()
 		return err
 	}
-	defer d.claim.release()
-	listeners, err := d.listen(ctx)
-	if err != nil {
-		return err
+	defer held.release()
+	defer d.closeListeners()
+	d.engine = engine.New(held.store(), d.lock.LockID, deployed.Setup, d.log)
+	// A record that cannot be used is written by nobody, and each request will say why.
+	if err := held.fence(ctx, d.engine.Claim); err != nil && !errors.Is(err, ledger.ErrInvalid) && !errors.Is(err, ledger.ErrForeign) {
+		return fmt.Errorf("take over the record: %w", err)
 	}
 	if flags.OnDemand {
-		if err := turnToLog(root); err != nil {
+		if err := turnToLog(home); err != nil {
 			return err
 		}
 	}
-	d.engine = engine.New(ledger.NewDisk(root), d.claim.lock.LockID, deployed.Setup, d.log)
+	ctx, lose := context.WithCancel(ctx)
+	defer lose()
+	defer context.AfterFunc(held.lost(), lose)()
 	if err := d.engine.Start(ctx); err != nil {
 		d.log.Error("recovery failed; each request will try again", "error", err)
 	}
 
 	server := d.server(ctx)
-	for _, listener := range listeners {
+	for _, listener := range d.listeners {
 		d.log.Info("serving", "root", root, "address", listener.Addr().String())
 		go func() {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -110,32 +120,17 @@ func Serve(ctx context.Context, root string, flags Flags) error {
 	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
 	defer cancel()
 	if server.Shutdown(draining) != nil {
-		return server.Close()
+		_ = server.Close()
 	}
-	return nil
-}
-
-func (d *daemon) listen(ctx context.Context) ([]net.Listener, error) {
-	deployed := d.deployed.Load()
-	if deployed.Settings.Listen == "" {
-		return []net.Listener{d.claim.socket}, nil
-	}
-	tcp, err := new(net.ListenConfig).Listen(ctx, "tcp", deployed.Settings.Listen)
-	if err != nil {
-		return nil, err
-	}
-	if deployed.certificate != nil {
-		tcp = tls.NewListener(tcp, &tls.Config{
-			MinVersion:     tls.VersionTLS12,
-			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return d.deployed.Load().certificate, nil },
-		})
-	}
-	return []net.Listener{d.claim.socket, tcp}, nil
+	return context.Cause(held.lost())
 }
 
 // turnToLog tells whoever started us that we serve, and sends all further output, a panic's included, to the root's log.
-func turnToLog(root string) error {
-	path := owner.ClusterFile(root, owner.LogFile)
+func turnToLog(home home) error {
+	path, err := home.logPath()
+	if err != nil {
+		return err
+	}
 	if info, err := os.Lstat(path); err == nil && info.Size() > maxLogBytes {
 		_ = os.Rename(path, path+".1")
 	}
@@ -205,10 +200,6 @@ func (d *daemon) wait(ctx context.Context, signals <-chan os.Signal) string {
 			}
 			d.reload(ctx, false)
 		case <-ticker.C:
-			if !d.claim.held() {
-				d.log.Error("the root's lock file was removed or replaced")
-				return "shutdown"
-			}
 			d.engine.Tend(ctx)
 			if d.requests.Load() > 0 || d.engine.Stats().Running {
 				d.touch()
@@ -226,12 +217,12 @@ func (d *daemon) reload(ctx context.Context, onlyIfChanged bool) {
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
 	previous := d.deployed.Load()
-	stamp := previous.stamp(d.root)
+	stamp := previous.stamp(ctx, d.home)
 	if onlyIfChanged && stamp == d.stamp {
 		return
 	}
 	d.stamp = stamp
-	next, err := deploy(ctx, d.root, d.flags, previous)
+	next, err := deploy(ctx, d.home, d.flags, previous)
 	if err != nil {
 		d.log.Error("reload refused; the old settings stay", "error", err)
 		return

@@ -81,7 +81,7 @@ func (d disk) Create(location string) (icebergio.FileWriter, error) {
 	if _, err := makeDirLikeParent(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, d.mode)
+	file, err := createFile(path, d.mode)
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +102,7 @@ func makeDirLikeParent(dir string) (fs.FileMode, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := os.Mkdir(dir, mode.Perm()); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := createDir(dir, mode.Perm()); err != nil && !errors.Is(err, fs.ErrExist) {
 		return 0, err
 	}
 	_ = os.Chmod(dir, mode&(fs.ModePerm|fs.ModeSetgid))

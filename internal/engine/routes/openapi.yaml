@@ -397,6 +397,8 @@ components:
         place: {type: string}
         owner: {type: string, enum: [none, live, stale, unknown]}
         owner_pid: {type: integer}
+        owner_host: {type: string}
+        owner_url: {type: string}
         problems: {type: array, items: {type: string}}
         notes: {type: array, items: {type: string}}
         engine: {type: string, description: Never sent by unjamd.}

@@ -25,6 +25,9 @@ func (Source) Preview(_ context.Context, order locks.Order) (finding.Plan, error
 	if order.Remedy == ForceUnlock {
 		return previewForceUnlock(order.Finding), nil
 	}
+	if order.Finding.Directory == "" {
+		return previewRelease(order.Finding), nil
+	}
 	return finding.Plan{
 		Saves: []string{"lock.json, in the journal"},
 		Steps: []string{"Take the root's flock, and check that lock.json is the same", "Delete " + order.Finding.Path + "; the record of runs is not touched"},
@@ -33,7 +36,7 @@ func (Source) Preview(_ context.Context, order locks.Order) (finding.Plan, error
 
 // Save implements locks.Fixer.
 func (Source) Save(_ context.Context, order locks.Order) (json.RawMessage, error) {
-	if order.Remedy == ForceUnlock {
+	if order.Remedy == ForceUnlock || order.Finding.Directory == "" {
 		return nil, nil // the journal's finding has all that the lock says
 	}
 	now, document := judgeDisk(order.Finding.Directory, proc.Look())
@@ -48,6 +51,9 @@ func (s Source) Act(ctx context.Context, order locks.Order) (locks.Outcome, erro
 	f := order.Finding
 	if order.Remedy == ForceUnlock {
 		return s.forceUnlock(ctx, f)
+	}
+	if f.Directory == "" {
+		return release(ctx, f)
 	}
 	return locks.Outcome{Result: finding.Result{Summary: "Deleted " + f.Path}}, asOwner(f, func(now finding.ID) error {
 		if now != f.ID {

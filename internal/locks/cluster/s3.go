@@ -51,6 +51,8 @@ func judgeObject(ctx context.Context, bucket *awsclient.Bucket, key string) (fin
 	}
 	if !ours {
 		offerForceUnlock(&f)
+	} else if r.Version == leased {
+		judgeOwnLease(&f, r, object.Age)
 	}
 	return f, nil
 }

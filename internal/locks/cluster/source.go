@@ -64,7 +64,8 @@ type record struct {
 	Operation    string `json:"operation"`
 	CreatedAt    string `json:"created_at"`
 	PID          int    `json:"pid"`
-	Host         string `json:"host"` // only unjam writes it
+	Host         string `json:"host"` // only unjam writes it, and URL
+	URL          string `json:"url"`
 	LeaseSeconds int    `json:"lease_seconds"`
 }
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -22,6 +23,7 @@ import (
 var (
 	ErrMissing   = errors.New("there is no such object")
 	ErrCondition = errors.New("the object is not the version that was expected")
+	ErrDenied    = errors.New("the store turned the write down")
 )
 
 // Bucket is the bucket of s3://BUCKET/PREFIX. Its methods take whole keys.
@@ -114,19 +116,41 @@ func object(key string, etag *string, size *int64, modified *time.Time, now time
 
 // Get reads an object. One over limit bytes comes back without its Body.
 func (b *Bucket) Get(ctx context.Context, key string, limit int64) (Object, error) {
-	got, err := b.Client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.Name, Key: &key})
-	if err != nil {
-		return Object{}, explainObject(err)
-	}
-	defer got.Body.Close()
-	now, _ := middleware.GetServerTime(got.ResultMetadata)
-	o := object(key, got.ETag, got.ContentLength, got.LastModified, now)
-	if o.Size <= limit {
-		if o.Body, err = io.ReadAll(io.LimitReader(got.Body, limit+1)); int64(len(o.Body)) > limit {
-			o.Body = nil
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	// The SDK retries a request, but not an answer that breaks off.
+	for try := 1; ; try++ {
+		got, err := b.Client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.Name, Key: &key})
+		if err != nil {
+			return Object{}, explainObject(err)
+		}
+		now, _ := middleware.GetServerTime(got.ResultMetadata)
+		o := object(key, got.ETag, got.ContentLength, got.LastModified, now)
+		if o.Size <= limit {
+			if o.Body, err = io.ReadAll(io.LimitReader(got.Body, limit+1)); int64(len(o.Body)) > limit {
+				o.Body = nil
+			}
+		}
+		if _ = got.Body.Close(); err == nil || try == sturdyAttempts || ctx.Err() != nil {
+			return o, Explain(err)
 		}
 	}
-	return o, Explain(err)
+}
+
+// PutIf writes an object if the key has the version with this ETag or, given none, holds nothing. It sends
+// the request once, since a second would conflict with the first. Only ErrDenied promises that nothing was written.
+func (b *Bucket) PutIf(ctx context.Context, key string, body []byte, etag string) error {
+	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
+	defer cancel()
+	put := &s3.PutObjectInput{Bucket: &b.Name, Key: &key, Body: bytes.NewReader(body), IfMatch: &etag}
+	if etag == "" {
+		put.IfMatch, put.IfNoneMatch = nil, aws.String("*")
+	}
+	_, err := b.Client.PutObject(ctx, put, func(o *s3.Options) { o.Retryer = aws.NopRetryer{} })
+	if status := responseOf(err).StatusCode; status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotImplemented {
+		return fmt.Errorf("%w: %w", ErrDenied, Explain(err))
+	}
+	return explainObject(err)
 }
 
 // Create writes an object, or returns ErrCondition if the key has one.

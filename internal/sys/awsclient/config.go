@@ -188,10 +188,14 @@ func Explain(err error) error {
 	switch region := response.Header.Get("X-Amz-Bucket-Region"); {
 	case err == nil || errors.Is(err, context.Canceled):
 		return err
-	case errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(err, context.DeadlineExceeded) || network == nil && timedOut(err):
 		return errors.New("the store did not answer in time; check it and the network, name a narrower place, or add ?timeout=30s")
 	case code == "NoSuchBucket" || code == "ResourceNotFoundException":
 		return fmt.Errorf("it does not exist (%s); check its name and region", code)
+	case strings.Contains(code, "Expired"):
+		return fmt.Errorf("the credentials have expired (%s); log in again, or give the owner a role that renews itself", code)
+	case code == "SlowDown" || response.StatusCode == http.StatusTooManyRequests:
+		return fmt.Errorf("the store is throttling requests (%s); try again later, or with less concurrency", cmp.Or(code, response.Status))
 	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden || refusesCredentials(code):
 		return fmt.Errorf("the store refused the credentials (%s); check the profile, and what it may do", code)
 	case region != "" && response.StatusCode < http.StatusNotFound:
@@ -206,4 +210,9 @@ func Explain(err error) error {
 
 func refusesCredentials(code string) bool {
 	return slices.ContainsFunc([]string{"AccessDenied", "UnrecognizedClient", "Signature", "Token"}, func(word string) bool { return strings.Contains(code, word) })
+}
+
+func timedOut(err error) bool {
+	failure, ok := errors.AsType[*url.Error](err)
+	return ok && failure.Timeout()
 }

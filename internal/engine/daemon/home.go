@@ -1,0 +1,90 @@
+package daemon
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/unjam-dev/unjam/internal/journal"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+)
+
+// home is where a root is kept: in a directory, or on S3.
+type home interface {
+	store() ledger.Store
+	settings(ctx context.Context) (owner.Settings, error)
+	// stamp changes when the settings do.
+	stamp(ctx context.Context) string
+	logPath() (string, error)
+	// take makes this process the root's only owner. It calls describe once the root is free.
+	take(ctx context.Context, settings owner.Settings, describe func() (owner.Lock, error)) (hold, error)
+}
+
+// hold is the exclusive right to write a root.
+type hold interface {
+	// store is the one to write through.
+	store() ledger.Store
+	// fence runs claim if the last owner could still be running, and shuts it out.
+	fence(ctx context.Context, claim func(ctx context.Context, stillHeld func() error) error) error
+	// lost ends, with the reason as its cause, once another owner could start.
+	lost() context.Context
+	release()
+}
+
+// openHome leaves this process acting as the user who owns a directory.
+func openHome(ctx context.Context, root string) (home, error) {
+	if owner.OnS3(root) {
+		opened, err := owner.OpenBucketRoot(ctx, root, true)
+		return bucketHome{opened}, err
+	}
+	if err := owner.CheckRoot(root); err != nil {
+		return nil, err
+	}
+	return directory(root), actAsOwnerOf(root)
+}
+
+type directory string
+
+func (d directory) store() ledger.Store { return ledger.NewDisk(string(d)) }
+
+func (d directory) settings(context.Context) (owner.Settings, error) {
+	return owner.LoadSettings(string(d))
+}
+
+func (d directory) stamp(context.Context) string {
+	return stampOf(filepath.Join(string(d), owner.SettingsFile))
+}
+
+func (d directory) logPath() (string, error) { return owner.ClusterFile(string(d), owner.LogFile), nil }
+
+func stampOf(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintln(info.ModTime().UnixNano(), info.Size())
+}
+
+type bucketHome struct{ *owner.BucketRoot }
+
+func (b bucketHome) store() ledger.Store { return b.Store }
+
+func (b bucketHome) settings(ctx context.Context) (owner.Settings, error) { return b.Settings(ctx) }
+
+func (b bucketHome) stamp(ctx context.Context) string {
+	object, _ := b.Bucket.Stat(ctx, b.SettingsKey()) // The reload that follows a failure reports it.
+	return object.ETag
+}
+
+// logPath is on this host, beside the user's journal.
+func (b bucketHome) logPath() (string, error) {
+	book, err := journal.Own("")
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(book.Dir, "owners")
+	return filepath.Join(dir, fmt.Sprintf("%s-%.4x.log", b.Bucket.Name, sha256.Sum256([]byte(b.Bucket.Prefix)))), os.MkdirAll(dir, 0o700)
+}

@@ -1,0 +1,219 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+)
+
+const (
+	renewalsPerLease = 6
+	leaseRetryPause  = 200 * time.Millisecond
+	releasePatience  = 10 * time.Second
+)
+
+var (
+	errLeaseTaken  = errors.New("another owner has taken the root's lease")
+	errLeaseLapsed = errors.New("the root's lease could not be renewed in time")
+)
+
+// lease is the hold on a root on S3. It keeps owners from wasting work on each other; what
+// keeps the record and the tables right, whatever the clocks do, is that every write is conditional.
+type lease struct {
+	root   *owner.BucketRoot
+	length time.Duration
+
+	// writing guards lock, and admits one write of it at a time.
+	writing sync.Mutex
+	lock    owner.Lock
+	// until is when this owner stops, unless it has renewed by then.
+	until atomic.Pointer[time.Time]
+	// failure is why the latest renewal failed, if it did.
+	failure atomic.Pointer[error]
+
+	ended   context.Context
+	end     context.CancelCauseFunc
+	keeping sync.WaitGroup
+}
+
+func (b bucketHome) take(ctx context.Context, settings owner.Settings, describe func() (owner.Lock, error)) (hold, error) {
+	if err := ledger.CheckConditions(ctx, b.Store, 0); err != nil {
+		return nil, exit.Errorf(exit.Usage, "%s: %w", b.Name, err)
+	}
+	last, err := b.awaitFree(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &lease{root: b.BucketRoot, length: cmp.Or(settings.Lease.Duration, owner.DefaultLease).Truncate(time.Second)}
+	if l.lock, err = describe(); err != nil {
+		return nil, err
+	}
+	l.lock.Version, l.lock.LeaseSeconds = owner.LockLeased, int(l.length.Seconds())
+	if err := l.write(ctx, last.Stored); errors.Is(err, ledger.ErrConflict) {
+		return nil, exit.Errorf(exit.Busy, "another owner took %s first", b.Name)
+	} else if err != nil {
+		return nil, fmt.Errorf("take the lease of %s: %w", b.Name, err)
+	}
+	if last.Died(ctx) {
+		removeSocket(last.Socket)
+	}
+	l.ended, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	l.keeping.Go(l.keep)
+	l.keeping.Go(l.watch)
+	return l, nil
+}
+
+// awaitFree waits out a lease that nobody renews, and refuses one that somebody does.
+func (b bucketHome) awaitFree(ctx context.Context) (owner.Lease, error) {
+	var first ledger.Version
+	for {
+		now, err := b.Lease(ctx)
+		if err != nil || now.Liveness() != ledger.OwnerLive || now.Died(ctx) {
+			return now, err
+		}
+		if first = cmp.Or(first, now.Stored); now.Stored != first {
+			return now, exit.Errorf(exit.Busy, "%s already has an owner (pid %d on %s); unjam stop there ends it", b.Name, now.PID, now.Host)
+		}
+		if err := owner.Pause(ctx, min(time.Second, now.Left()+leaseRetryPause)); err != nil {
+			return now, err
+		}
+	}
+}
+
+// write counts the lease from before the request, since the store may have seen it at once.
+func (l *lease) write(ctx context.Context, over ledger.Version) error {
+	l.lock.Renewals++
+	document, err := json.MarshalIndent(l.lock, "", "  ")
+	if err != nil {
+		return err
+	}
+	until := time.Now().Add(l.length * 2 / 3)
+	if err := l.root.Store.Put(ctx, owner.LockFile, document, over); err != nil {
+		return err
+	}
+	l.until.Store(&until)
+	return nil
+}
+
+// rewrite stores the lock again, if the one that is stored is still ours.
+func (l *lease) rewrite(ctx context.Context, version int) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	for {
+		stored, err := l.root.Lease(ctx)
+		if err != nil {
+			return err
+		}
+		if stored.LockID != l.lock.LockID || stored.Version != owner.LockLeased {
+			return errLeaseTaken
+		}
+		l.lock.Version = version
+		// The conflict may be with an earlier renewal that came late.
+		if err := l.write(ctx, stored.Stored); !errors.Is(err, ledger.ErrConflict) {
+			return err
+		}
+	}
+}
+
+func (l *lease) keep() {
+	interval := l.length / renewalsPerLease
+	for pause := interval; owner.Pause(l.ended, pause) == nil && l.check() == nil; {
+		// One request that hangs must leave time for others.
+		try, cancel := context.WithTimeout(l.ended, interval)
+		err := l.rewrite(try, owner.LockLeased)
+		cancel()
+		if pause = interval; errors.Is(err, errLeaseTaken) {
+			l.end(err)
+		} else if err != nil {
+			l.failure.Store(&err)
+			pause = leaseRetryPause
+		} else {
+			l.failure.Store(nil)
+		}
+	}
+}
+
+func (l *lease) watch() {
+	for l.check() == nil {
+		_ = owner.Pause(l.ended, min(time.Until(*l.until.Load()), time.Second))
+	}
+}
+
+// check asks both clocks: the monotonic one stands still while the machine sleeps.
+func (l *lease) check() error {
+	if now, until := time.Now(), *l.until.Load(); !now.Before(until) || now.Round(0).After(until) {
+		cause := errLeaseLapsed
+		if failure := l.failure.Load(); failure != nil {
+			cause = fmt.Errorf("%w: %w", cause, *failure)
+		}
+		l.end(cause)
+	}
+	return context.Cause(l.ended)
+}
+
+func (l *lease) fence(ctx context.Context, claim func(context.Context, func() error) error) error {
+	for {
+		err := claim(ctx, func() error { return l.rewrite(l.ended, owner.LockLeased) })
+		// The last owner's final write may come between.
+		if !errors.Is(err, ledger.ErrConflict) {
+			return err
+		}
+	}
+}
+
+func (l *lease) lost() context.Context { return l.ended }
+
+func (l *lease) release() {
+	l.end(context.Canceled)
+	l.keeping.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.ended), releasePatience)
+	defer cancel()
+	_ = l.rewrite(ctx, owner.LockReleased) // It lapses by itself otherwise.
+}
+
+func (l *lease) store() ledger.Store { return leasedStore{l.root.Store, l} }
+
+// leasedStore sends nothing once the lease is lost, and gives up on what it has sent.
+type leasedStore struct {
+	ledger.Store
+	lease *lease
+}
+
+func (s leasedStore) while(ctx context.Context, request func(context.Context) error) error {
+	if err := s.lease.check(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.lease.ended, cancel)()
+	return request(ctx)
+}
+
+func (s leasedStore) Get(ctx context.Context, key string) (data []byte, version ledger.Version, err error) {
+	err = s.while(ctx, func(ctx context.Context) (err error) {
+		data, version, err = s.Store.Get(ctx, key)
+		return err
+	})
+	return data, version, err
+}
+
+func (s leasedStore) Put(ctx context.Context, key string, data []byte, expect ledger.Version) error {
+	return s.while(ctx, func(ctx context.Context) error { return s.Store.Put(ctx, key, data, expect) })
+}
+
+func (s leasedStore) Replace(ctx context.Context, key string, data []byte) error {
+	return s.while(ctx, func(ctx context.Context) error { return s.Store.Replace(ctx, key, data) })
+}
+
+func (s leasedStore) Delete(ctx context.Context, key string) error {
+	return s.while(ctx, func(ctx context.Context) error { return s.Store.Delete(ctx, key) })
+}

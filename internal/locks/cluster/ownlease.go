@@ -1,0 +1,69 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/finding"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/locks"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// judgeOwnLease judges unjam's own root on S3, whose lock is rewritten at each renewal.
+func judgeOwnLease(f *finding.Finding, r record, silence time.Duration) {
+	f.ID = finding.NewID(finding.ClusterLock, f.Path, r.LockID)
+	f.Evidence = []string{fmt.Sprintf("pid %d on %s renewed its %d s lease %s ago", r.PID, r.Host, r.LeaseSeconds, text.Age(silence))}
+	if (owner.Lease{Lock: owner.Lock{LeaseSeconds: r.LeaseSeconds}, Silence: silence}).Left() >= 0 {
+		if f.Verdict = finding.Live; r.URL != "" {
+			f.Details["url"], f.Evidence = r.URL, append(f.Evidence, "it serves at "+r.URL)
+		}
+		return
+	}
+	f.Verdict, f.Evidence = finding.Stale, append(f.Evidence,
+		"an owner stops before its lease ends, and one that was paused can write nothing once another has started",
+		"it blocks nothing; unjam runs shows what became of its runs")
+	f.Remedies = []finding.Remedy{{Name: finding.Reclaim, Summary: "mark the lapsed lease as released", Recommended: true}}
+}
+
+func previewRelease(f finding.Finding) finding.Plan {
+	return finding.Plan{
+		Steps:        []string{"rewrite " + f.Path + " as released, if it is still the same lapsed lease; the record of runs is not touched"},
+		Warnings:     []string{"This is not undone: a lease that was put back would look renewed."},
+		Irreversible: true,
+	}
+}
+
+func release(ctx context.Context, f finding.Finding) (locks.Outcome, error) {
+	p, err := place.Parse(f.Place)
+	if err != nil || p.URL == nil {
+		return locks.Outcome{}, locks.Untouched(errors.Join(err, errors.New(f.Place+" is not an s3:// place")))
+	}
+	ctx, cancel := locks.WithinTimeout(ctx, p)
+	defer cancel()
+	// The place may lie above the root.
+	p.URL.Path = strings.TrimPrefix(f.Subject, "s3://"+p.URL.Host)
+	root, err := owner.OpenBucketRoot(ctx, p.String(), false)
+	var lease owner.Lease
+	if err == nil {
+		lease, err = root.Lease(ctx)
+	}
+	if err != nil {
+		return locks.Outcome{}, locks.Untouched(err)
+	}
+	if lease.LockID != f.Details["lock_id"] || lease.Liveness() != ledger.OwnerStale {
+		return locks.Outcome{}, locks.ErrChanged
+	}
+	lease.Version = owner.LockReleased
+	document, _ := json.MarshalIndent(lease.Lock, "", "  ") // It was read from JSON.
+	if err = root.Store.Put(ctx, owner.LockFile, document, lease.Stored); errors.Is(err, ledger.ErrConflict) {
+		err = locks.ErrChanged
+	}
+	return locks.Outcome{Result: finding.Result{Summary: "released the lease of " + f.Subject}}, err
+}
