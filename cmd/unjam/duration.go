@@ -1,23 +1,20 @@
 package main
 
 import (
-	"errors"
-	"strings"
 	"time"
 
 	"github.com/xhit/go-str2duration/v2"
+
+	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 // age is a flag's duration that may be given in days or weeks too.
 type age time.Duration
 
 func (a *age) Set(typed string) error {
-	parsed, err := str2duration.ParseDuration(strings.ToLower(strings.TrimSpace(typed)))
-	if err != nil || parsed < 0 {
-		return errors.New("write a number and a unit, such as 90s, 10m, 12h or 7d")
-	}
+	parsed, err := text.ParseAge(typed)
 	*a = age(parsed)
-	return nil
+	return err
 }
 
 func (a *age) String() string { return str2duration.String(time.Duration(*a)) }

@@ -128,6 +128,9 @@ func maintenanceActions() []*action {
 		name: "optimize", keys: keys("o"), scopes: selecting, about: "Start a run, on the marked tables if there are any",
 		label: saysIf("optimize", (*console).listsMaintenance), refusal: (*console).rootRefusal, run: (*console).optimize,
 	}, {
+		name: "cleanup", keys: keys("X"), scopes: selecting, about: "Expire old snapshots and delete unneeded files",
+		label: saysIf("clean up", (*console).listsMaintenance), refusal: (*console).rootRefusal, run: (*console).cleanup,
+	}, {
 		name: "history", keys: keys("h"), scopes: selecting, about: "Show past runs, with a trend for each table",
 		label: saysIf("history", (*console).listsMaintenance), refusal: (*console).rootRefusal, run: (*console).history,
 	}}

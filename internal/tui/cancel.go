@@ -35,11 +35,14 @@ func (c *console) proposeChange(run runItem, change runChange) *sheet {
 }
 
 func (c *console) cancelRun(run runItem) {
+	effect := "It drops the work in progress, removes what it staged, and publishes nothing. If it is already publishing, it finishes instead."
+	if run.Kind.Stepwise() {
+		effect = "It stops where it is. What it has already " + run.Kind.Says().Done + " stays so."
+	}
 	c.proposeChange(run, runChange{
 		verb: "cancel",
 		plan: finding.Plan{Command: text.Command("unjam", "cancel", run.root.Place, run.ID), Steps: []string{
-			"Ask the owner to stop this run, and any runs chained after it.",
-			"It drops the work in progress, removes what it staged, and publishes nothing. If it is already publishing, it finishes instead.",
+			"Ask the owner to stop this run, and any runs chained after it.", effect,
 		}},
 		work: func(ctx context.Context) (ledger.Run, error) { return c.ops.Cancel(ctx, run.root.Place, run.ID) },
 		then: func(now runItem) { c.notices.tell(now.Explanation) },

@@ -90,13 +90,13 @@ func drawTrends(p *draw.Page, trends map[tableName]trend) {
 func drawSummaries(p *draw.Page, history []ledger.Summary) {
 	grid := draw.Lay([]draw.Column{
 		{Title: "STARTED", Width: 16}, {Title: "READING", Width: 11}, {Title: "NAMESPACE", Width: 9, Share: 1},
-		{Title: "FILES", Width: 14, Share: 1}, {Title: "BY", Width: 8, From: 70},
+		{Title: "WORK", Width: 18, Share: 1}, {Title: "BY", Width: 8, From: 70},
 	}, p.Width)
 	p.Line(grid.Header())
 	for _, run := range history {
 		files := draw.Dim.Text("none")
-		if run.FragmentsRemoved > 0 {
-			files = draw.Plain.Textf("%s to %s", number(run.FragmentsRemoved), number(run.FragmentsAdded))
+		if work := run.Brief(run.Kind); work != "" {
+			files = draw.Plain.Text(work)
 		}
 		p.Line(grid.Row(draw.Dim.Text(run.AcceptedAt.Local().Format("2006-01-02 15:04")), readingRoles[run.Reading].Text(string(run.Reading)),
 			draw.Plain.Text(run.Graph), files, draw.Dim.Text(run.Principal)))

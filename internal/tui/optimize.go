@@ -52,6 +52,13 @@ func (c *console) withRoot(use func(root string)) {
 }
 
 func (c *console) optimize() {
+	c.withTables("Optimize", func(root string, graphs []owner.Graph, graph string, tables []string) {
+		c.dialog = c.optimizeForm(root, graphs, graph, tables)
+	})
+}
+
+// withTables reads a root's namespaces for a form, which starts on the selection's namespace and the marked tables.
+func (c *console) withTables(verb string, use func(root string, graphs []owner.Graph, graph string, tables []string)) {
 	root, graph := c.target()
 	var tables []string
 	for _, it := range c.view.rows.MarkedItems() {
@@ -66,13 +73,13 @@ func (c *console) optimize() {
 		root, graph, tables = table.root, table.graph, append(tables, table.Key)
 	}
 	ask := func(root string) {
-		await(c, "Optimize "+root, func(ctx context.Context) ([]owner.Graph, error) {
+		await(c, verb+" "+root, func(ctx context.Context) ([]owner.Graph, error) {
 			graphs, err := c.ops.Graphs(ctx, root)
 			if err == nil && len(graphs) == 0 {
 				err = errors.New("its catalog has no namespaces; check the catalog and its name in unjam.toml")
 			}
 			return graphs, err
-		}, func(graphs []owner.Graph) { c.dialog = c.optimizeForm(root, graphs, graph, tables) })
+		}, func(graphs []owner.Graph) { use(root, graphs, graph, tables) })
 	}
 	if tables != nil {
 		ask(root)
@@ -81,19 +88,17 @@ func (c *console) optimize() {
 	}
 }
 
-func (c *console) optimizeForm(root string, graphs []owner.Graph, graph string, tables []string) *form {
-	request := ops.OptimizeRequest{Root: root}
-	options := &request.Options
+// scopeQuestions ask for a request's namespace and tables. With all, every namespace is an answer too.
+func scopeQuestions(request *ops.OptimizeRequest, graphs []owner.Graph, graph string, tables []string, all bool, about string) []*question {
 	var names []string
 	for _, g := range graphs {
 		names = append(names, g.ID)
 	}
-	if len(names) > 1 {
+	if all && len(names) > 1 {
 		names = append(names, everyNamespace)
 	}
-	preset := c.config.Optimize
-	f := &form{title: "Optimize " + root, questions: []*question{{
-		label: "Namespace", answers: names, chosen: max(0, slices.Index(names, graph)), about: "Its tables are compacted, and then published together.",
+	return []*question{{
+		label: "Namespace", answers: names, chosen: max(0, slices.Index(names, graph)), about: about,
 		take: func(answer string) error {
 			if request.Graph, request.All = answer, answer == everyNamespace; request.All {
 				request.Graph = ""
@@ -101,12 +106,19 @@ func (c *console) optimizeForm(root string, graphs []owner.Graph, graph string, 
 			return nil
 		},
 	}, {
-		label: "Tables", text: newField(strings.Join(tables, ", ")), blank: "all", about: "Names, with commas between them, in the order to rewrite them.",
+		label: "Tables", text: newField(strings.Join(tables, ", ")), blank: "all", about: "Names, with commas between them, in the order to work on them.",
 		take: func(answer string) (err error) {
-			options.Tables, err = pickTables(answer, graphs, request)
+			request.Options.Tables, err = pickTables(answer, graphs, *request)
 			return err
 		},
-	}, {
+	}}
+}
+
+func (c *console) optimizeForm(root string, graphs []owner.Graph, graph string, tables []string) *form {
+	request := ops.OptimizeRequest{Kind: ledger.KindOptimize, Root: root}
+	options, preset := &request.Options, c.config.Optimize
+	scope := scopeQuestions(&request, graphs, graph, tables, true, "Its tables are compacted, and then published together.")
+	f := &form{title: "Optimize " + root, questions: append(scope, []*question{{
 		label: "Time limit", text: newField(preset.MaxGateHold), blank: "the root's default", take: takeDuration(&options.MaxGateHoldMS),
 		about: "Such as 30s or 5m. Tables that are not done by then are deferred, and the rest are published.",
 	}, {
@@ -121,7 +133,7 @@ func (c *console) optimizeForm(root string, graphs []owner.Graph, graph string, 
 	}, {
 		label: "Verify", answers: []string{"no", "yes"}, take: takeYes(&options.Verify),
 		about: "Rows are always counted. This also compares a checksum of them before publishing.",
-	}}}
+	}}...)}
 	f.done = choice{"preview", func() { c.proposeRun(request, choice{"edit", func() { c.dialog = f }}) }}
 	return f
 }
@@ -176,28 +188,49 @@ func takeSize(bytes *int64) func(string) error {
 	}
 }
 
-// proposeRun shows what a run would do, and asks.
-func (c *console) proposeRun(request ops.OptimizeRequest, decline choice) {
-	title := "Optimize " + strings.TrimSpace(request.Graph+" in "+request.Root)
-	start := func() {
+// starting returns the action that submits a request, and goes to its run.
+func (c *console) starting(title string, request ops.OptimizeRequest) func() {
+	return func() {
 		perform(c, title, func(ctx context.Context) (ledger.Run, error) { return c.ops.Optimize(ctx, request) },
 			func(run ledger.Run) outcome {
-				return outcome{message: fmt.Sprintf("Started run %s on %s.", run.ID, run.Graph)}
+				return outcome{message: fmt.Sprintf("Started %s %s on %s.", run.Kind.Says().Noun, run.ID, run.Graph)}
 			},
 			func(run ledger.Run) { c.watchRun(request.Root, run.ID) })
 	}
+}
+
+// proposeRun shows what a run would do, and asks.
+func (c *console) proposeRun(request ops.OptimizeRequest, decline choice) {
+	verb, how := "Optimize ", "New files are staged out of sight, checked, and then published. The old ones stay, in the tables' history. Until then a cancel changes nothing."
+	switch request.Kind {
+	case ledger.KindCleanup:
+		c.proposeCleanup(request, decline)
+		return
+	case ledger.KindIndex:
+		verb = "Build the bloom filters of "
+	case ledger.KindFullText:
+		verb, how = "Rebuild the full-text indexes of ", "Each index is built beside the old one, and replaces it in one step. No table is changed."
+	case ledger.KindOptimize:
+	}
+	title := verb + strings.TrimSpace(request.Graph+" in "+request.Root)
 	await(c, title, func(ctx context.Context) ([]owner.Preview, error) { return c.ops.PreviewOptimize(ctx, request) }, func(previews []owner.Preview) {
-		c.dialog = &sheet{title: title, command: request.Command(), agree: choice{"start the run", start}, decline: decline, body: func(p *draw.Page) {
+		c.dialog = &sheet{title: title, command: request.Command(), agree: choice{"start the run", c.starting(title, request)}, decline: decline, body: func(p *draw.Page) {
 			for _, preview := range previews {
-				p.Wrap(draw.Strong.Text(preview.Graph+": "), draw.Join(dot,
-					draw.Plain.Textf("%s (%s) would become about %s", text.Count(int(preview.FragmentsRemoved), "file"), size(preview.SourceBytes), number(preview.FragmentsAdded)),
-					tally(draw.Warn, preview.Counts.Deferred, "deferred"), tally(draw.Bad, preview.Counts.Failed, "unreadable")))
+				work := draw.Plain.Textf("%s (%s) would become about %s", text.Count(int(preview.FragmentsRemoved), "file"), size(preview.SourceBytes), number(preview.FragmentsAdded))
+				if request.Kind != ledger.KindOptimize {
+					work = draw.Plain.Textf("%s (%s) would be indexed", preview.Words(request.Kind), size(preview.SourceBytes))
+				}
+				p.Wrap(draw.Strong.Text(preview.Graph+": "), draw.Join(dot, work, tally(draw.Warn, preview.Counts.Deferred, "deferred"), tally(draw.Bad, preview.Counts.Failed, "unreadable")))
 			}
-			p.Wrap(draw.Plain.Text("New files are staged out of sight, checked, and then published. The old ones stay, in the tables' history. Until then a cancel changes nothing."))
+			p.Wrap(draw.Plain.Text(how))
 			drawCommand(p, request.Command())
 			for _, preview := range previews {
-				p.Heading("Planned for " + preview.Graph + ", within " + span(preview.TimeLimitMS))
-				drawTables(p, preview.Tables, planned)
+				heading := "Planned for " + preview.Graph
+				if preview.TimeLimitMS > 0 {
+					heading += ", within " + span(preview.TimeLimitMS)
+				}
+				p.Heading(heading)
+				drawTables(p, request.Kind, preview.Tables, planned)
 			}
 		}}
 	})
@@ -213,7 +246,7 @@ func (c *console) watchRun(root, id string) {
 
 // again asks for a run like this one, on its own namespace.
 func (r runItem) again(tables []string) ops.OptimizeRequest {
-	request := ops.OptimizeRequest{Root: r.root.Place, Graph: r.Graph, Options: r.Options}
+	request := ops.OptimizeRequest{Kind: r.Kind, Root: r.root.Place, Graph: r.Graph, Options: r.Options}
 	request.Options.Tables, request.Options.StartAt, request.Options.ThenGraphs = tables, "", nil
 	return request
 }

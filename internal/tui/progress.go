@@ -15,7 +15,7 @@ func (r runItem) detail(c *console, p *draw.Page) {
 		p.Wrap(draw.Warn.Text("Old: last read " + age(r.root.At) + " ago. " + sentence(r.root.Failure)))
 	}
 	if r.Live != nil {
-		drawLimits(p, *r.Live)
+		drawLimits(p, r.Kind, *r.Live)
 	}
 	if r.Live == nil || r.Cancellation != nil || r.State == ledger.Publishing {
 		p.Item(draw.Concat(readingRoles[r.Reading].Text(string(r.Reading)), draw.Plain.Text(": ")), draw.Plain.Text(r.Explanation))
@@ -25,10 +25,10 @@ func (r runItem) detail(c *console, p *draw.Page) {
 	}
 	p.Gap()
 	standing := staged
-	if r.State == ledger.Succeeded {
+	if r.State == ledger.Succeeded || r.Kind.Stepwise() {
 		standing = published
 	}
-	drawTables(p, r.Tables, standing)
+	drawTables(p, r.Kind, r.Tables, standing)
 	total := r.Counts.Optimized + r.Counts.Unchanged + r.Counts.Deferred + r.Counts.Failed + r.Counts.Skipped
 	if r.Live != nil {
 		total = r.Live.TablesTotal
@@ -41,7 +41,7 @@ func (r runItem) detail(c *console, p *draw.Page) {
 	if !r.FinishedAt.IsZero() {
 		p.Field("Took", span(r.FinishedAt.Sub(r.AcceptedAt).Milliseconds()))
 	}
-	if r.SourceBytes > 0 {
+	if r.WrittenBytes > 0 && !r.Kind.Stepwise() {
 		p.Field("Rewrote", size(r.SourceBytes)+" as "+size(r.WrittenBytes))
 	}
 	p.Field("Root", r.root.Place+", owner "+rootItem{r.root}.owner())
@@ -54,7 +54,7 @@ func (r runItem) detail(c *console, p *draw.Page) {
 }
 
 // drawLimits shows the run's work, and its time and bytes against their limits.
-func drawLimits(p *draw.Page, live ledger.Live) {
+func drawLimits(p *draw.Page, kind ledger.Kind, live ledger.Live) {
 	meter := func(label string, role draw.Role, used, limit int64, words string) {
 		p.Line(draw.Dim.Text(label).Fit(7), draw.Bar(role, used, limit, min(30, p.Width/5)), draw.Plain.Text("  "+words))
 	}
@@ -69,6 +69,9 @@ func drawLimits(p *draw.Page, live ledger.Live) {
 		work += ", " + rate + ", " + left + " left"
 	}
 	meter("Work", draw.Accent, live.BytesDone, live.BytesPlanned, work)
+	if kind.Stepwise() {
+		return
+	}
 	elapsed, bytes := span(live.ElapsedMS)+", no limit", size(live.BytesSpent)+" begun, no budget"
 	if live.TimeLimitMS > 0 {
 		elapsed = span(live.ElapsedMS) + " of the " + span(live.TimeLimitMS) + " limit"
@@ -102,7 +105,7 @@ const (
 )
 
 // drawTables gives each table a line. Where not all fit, those at work or in trouble come first.
-func drawTables(p *draw.Page, tables []ledger.TableStatus, work standing) {
+func drawTables(p *draw.Page, kind ledger.Kind, tables []ledger.TableStatus, work standing) {
 	if len(tables) == 0 {
 		return
 	}
@@ -117,7 +120,7 @@ func drawTables(p *draw.Page, tables []ledger.TableStatus, work standing) {
 		name, {Title: "PHASE", Width: 10}, {Title: "PROGRESS", Width: 6, Share: 1}, {Title: "FILES", Width: 9, Right: true},
 		{Title: "RATE", Width: 10, Right: true, From: 62}, {Title: "LEFT", Width: 6, Right: true},
 	}, p.Width)
-	ended := draw.Lay([]draw.Column{name, {Title: "OUTCOME", Width: 10}, {Title: "FILES", Width: 20, Share: 1}}, p.Width)
+	ended := draw.Lay([]draw.Column{name, {Title: "OUTCOME", Width: 10}, {Title: "WORK", Width: 20, Share: 1}}, p.Width)
 	if tables[0].TableProgress != nil {
 		p.Line(live.Header())
 	} else {
@@ -130,7 +133,7 @@ func drawTables(p *draw.Page, tables []ledger.TableStatus, work standing) {
 		case table.TableProgress != nil && (table.Outcome == "" || table.Outcome == ledger.Optimized):
 			p.Line(live.Row(liveCells(table, live.Width(2))...))
 		default:
-			outcome, words := outcomeOf(table, work)
+			outcome, words := outcomeOf(kind, table, work)
 			p.Item(draw.Concat(ended.Row(draw.Plain.Text(table.Key), outcome), draw.Space(2)), words)
 		}
 	}
@@ -149,7 +152,7 @@ func urgency(table ledger.TableStatus) int {
 func liveCells(table ledger.TableStatus, barWidth int) []draw.Line {
 	phase, bar := draw.Dim, draw.Good
 	var rate, left, files string
-	if table.Phase == ledger.PhaseRewriting {
+	if table.Phase.AtWork() {
 		phase, bar = draw.Accent, draw.Accent
 		rate, left = pace(table.BytesDone, table.BytesTotal, table.ElapsedMS)
 	}
@@ -163,25 +166,36 @@ func liveCells(table ledger.TableStatus, barWidth int) []draw.Line {
 }
 
 // outcomeOf never calls a table optimized unless its rewrite was published.
-func outcomeOf(table ledger.TableStatus, work standing) (outcome, words draw.Line) {
+func outcomeOf(kind ledger.Kind, table ledger.TableStatus, work standing) (outcome, words draw.Line) {
 	switch table.Outcome {
 	case ledger.Optimized:
 		before := max(table.FragmentsBefore, table.FragmentsRemoved)
 		words := fmt.Sprintf("%s to %s", number(before), number(before-table.FragmentsRemoved+table.FragmentsAdded))
+		if kind != ledger.KindOptimize {
+			words = table.Words(kind)
+		}
 		if work == staged {
 			return draw.Dim.Text("staged"), draw.Dim.Text(words + " if published")
 		}
-		if outcome = draw.Good.Text(string(table.Outcome)); work == planned {
-			outcome = draw.Accent.Text("to rewrite")
+		if outcome = draw.Good.Text(kind.Says().Outcome); work == planned {
+			outcome = draw.Accent.Text("to " + kind.Says().Do)
 		}
-		extra := size(table.SourceBytes)
-		if table.DurationMS > 0 {
+		var extra string
+		if table.SourceBytes > 0 {
+			extra = ", " + size(table.SourceBytes)
+		}
+		if table.DurationMS > 0 && work != planned {
 			extra += " in " + span(table.DurationMS)
 		}
 		if table.More {
 			extra += "; more is left"
 		}
-		return outcome, draw.Concat(draw.Plain.Text(words), draw.Dim.Text(", "+extra))
+		if table.Detail != "" && kind != ledger.KindOptimize {
+			extra += "; " + table.Detail
+		}
+		return outcome, draw.Concat(draw.Plain.Text(words), draw.Dim.Text(extra))
+	case ledger.Skipped:
+		return draw.Warn.Text(string(table.Outcome)), draw.Plain.Text(table.Detail)
 	case ledger.TableFailed:
 		return draw.Bad.Text(string(table.Outcome)), draw.Plain.Text(table.Detail)
 	case ledger.Deferred:

@@ -134,7 +134,9 @@ type runItem struct {
 	root *ops.RootState
 }
 
-func (r runItem) title() string { return fmt.Sprintf("Run %s on %s", r.ID, r.Graph) }
+func (r runItem) title() string {
+	return fmt.Sprintf("%s %s on %s", capital(r.Kind.Says().Noun), r.ID, r.Graph)
+}
 
 func (r runItem) copied() string {
 	if r.active() {
@@ -171,13 +173,18 @@ func (r runItem) progress() draw.Line {
 	if r.root.Failure != "" {
 		old = draw.Warn.Text("(old) ")
 	}
+	if r.Kind != ledger.KindOptimize {
+		old = draw.Concat(old, draw.Dim.Text(string(r.Kind)+": "))
+	}
 	switch {
 	case r.Live != nil:
 		return draw.Concat(old, draw.Bar(draw.Accent, r.Live.BytesDone, r.Live.BytesPlanned, 10), draw.Plain.Textf(" %d/%d tables", r.Live.TablesDone, r.Live.TablesTotal))
-	case r.State == ledger.Succeeded && r.FragmentsRemoved > 0:
-		return draw.Concat(old, draw.Join(dot, draw.Plain.Textf("%s files to %s", number(r.FragmentsRemoved), number(r.FragmentsAdded)), r.leftOver()))
+	case r.Work != ledger.Work{}:
+		return draw.Concat(old, draw.Join(dot, draw.Plain.Text(r.Brief(r.Kind)), r.leftOver()))
 	case r.State == ledger.Succeeded:
-		return draw.Concat(old, draw.Join(dot, draw.Dim.Text("nothing rewritten"), r.leftOver()))
+		return draw.Concat(old, draw.Join(dot, draw.Dim.Text("nothing "+r.Kind.Says().Done), r.leftOver()))
+	case r.State == ledger.Interrupted && r.Kind.Stepwise():
+		return draw.Concat(old, draw.Dim.Text("stopped midway"))
 	case r.Reading == ledger.ReadingUnpublished:
 		return draw.Concat(old, draw.Dim.Text("no table changed"))
 	}
@@ -185,7 +192,7 @@ func (r runItem) progress() draw.Line {
 }
 
 func (r runItem) leftOver() draw.Line {
-	return draw.Join(dot, tally(draw.Bad, r.Counts.Failed, "failed"), tally(draw.Warn, r.Counts.Deferred, "deferred"))
+	return draw.Join(dot, tally(draw.Bad, r.Counts.Failed, "failed"), tally(draw.Warn, r.Counts.Deferred, "deferred"), tally(draw.Warn, r.Counts.Skipped, "skipped"))
 }
 
 func (r runItem) key(c *console) draw.Line {
@@ -243,7 +250,7 @@ func (c *console) announceEnds(previous *world) {
 		}
 		run := c.world.runs[i].Item.(runItem)
 		failed := run.State == ledger.Failed || run.Counts.Failed > 0 || run.Settleable()
-		c.notices.record(outcome{fmt.Sprintf("Run on %s: %s", run.Graph, cmp.Or(run.Explanation, string(run.Reading))), failed}, false)
+		c.notices.record(outcome{fmt.Sprintf("%s on %s: %s", capital(run.Kind.Says().Noun), run.Graph, cmp.Or(run.Explanation, string(run.Reading))), failed}, false)
 		c.views.tables.due = true
 	}
 }

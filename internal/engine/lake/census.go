@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/unjam-dev/unjam/internal/engine/backend"
 )
 
 const (
@@ -26,13 +24,13 @@ type census struct {
 
 	mu      sync.Mutex
 	expires time.Time
-	tables  map[tableName]*neighbour
+	tables  map[Entry]*neighbour
 	// homes is fixed by the first count, since only then is every reference seen.
 	homes map[string][]*neighbour
 }
 
 type neighbour struct {
-	name tableName
+	name Entry
 	// location is the metadata file that was last read.
 	location string
 	// home is its canonical location, and dirs are where it writes.
@@ -74,8 +72,8 @@ func (c *census) around(ctx context.Context, v *version) (surroundings, error) {
 			c.expires = c.expires.Add(10 * time.Since(began))
 		}
 	}
-	home := v.home()
-	found := surroundings{own: c.tables[tableName{v.graph, v.key}]}
+	home, own := v.home(), v.ownDirs()
+	found := surroundings{own: c.tables[Entry{Namespace: v.graph, Name: v.key}]}
 	if !slices.Contains(c.homes[home], found.own) {
 		return found, errors.New("the table was created or moved just now; run again")
 	}
@@ -86,20 +84,25 @@ func (c *census) around(ctx context.Context, v *version) (surroundings, error) {
 		overlaps := inside(home, other.home)
 		for _, dir := range append([]string{other.home}, other.dirs...) {
 			switch {
-			case dir == home, dir != other.home && inside(home, dir):
-				found.sharer, overlaps = max(found.sharer, other.name.String()), true
+			case dir == home, slices.Contains(own, dir), dir != other.home && inside(home, dir):
+				found.sharer, overlaps = max(found.sharer, other.title()), true
 			case inside(dir, home):
 				found.nested, overlaps = append(found.nested, dir), true
 			}
 		}
 		if overlaps && other.unreadable != nil {
-			return found, fmt.Errorf("its location overlaps that of %s, which cannot be read: %w", other.name, other.unreadable)
+			return found, fmt.Errorf("its location overlaps that of %s, which cannot be read: %w", other.title(), other.unreadable)
 		}
 	}
 	return found, nil
 }
 
-func (n tableName) String() string { return n.graph + "." + n.key }
+func (n *neighbour) title() string {
+	if n.name.Foreign {
+		return n.name.Namespace + "." + n.name.Name + " of another catalog in the database"
+	}
+	return n.name.Namespace + "." + n.name.Name
+}
 
 func (v *version) home() string { return canonical(v.meta.Location()) }
 
@@ -119,7 +122,7 @@ func (c *census) count(ctx context.Context) error {
 		return err
 	}
 	if c.tables == nil {
-		c.tables = map[tableName]*neighbour{}
+		c.tables = map[Entry]*neighbour{}
 	}
 	var changed []*neighbour
 	for name, location := range locations {
@@ -163,7 +166,11 @@ func (c *census) read(ctx context.Context, n *neighbour, location string, trace 
 	if n.home == "" {
 		n.home = homeOf(location)
 	}
-	v, err := c.lake.loadAt(ctx, n.name.graph, n.name.key, location)
+	if n.name.View {
+		n.location = location
+		return
+	}
+	v, err := c.lake.loadAt(ctx, n.name.Namespace, n.name.Name, location)
 	if n.unreadable = err; err != nil {
 		return
 	}
@@ -187,16 +194,18 @@ func (c *census) noteUse(user *neighbour, file reference) {
 	}
 }
 
-func (l *Lake) everyLocation(ctx context.Context) (map[tableName]string, error) {
-	all, err := l.allTables(ctx)
-	locations := map[tableName]string{}
-	for _, name := range all {
-		location, err := l.catalog.Location(ctx, name.graph, name.key)
-		if errors.Is(err, backend.ErrCatalog) {
-			return nil, err
+// everyLocation returns the metadata files of the catalog's entries, by what stays the same when those are committed to.
+func (l *Lake) everyLocation(ctx context.Context) (map[Entry]string, error) {
+	entries, err := l.catalog.Everything(ctx)
+	locations := map[Entry]string{}
+	for _, entry := range entries {
+		location := entry.Location
+		// Several other catalogs may have a table of one name.
+		if !entry.Foreign {
+			entry.Location = ""
 		}
-		if err == nil {
-			locations[name] = location
+		if location != "" {
+			locations[entry] = location
 		}
 	}
 	return locations, err

@@ -107,7 +107,7 @@ func (l *Lake) expire(ctx context.Context, v *version, chosen []int64, rules bac
 		switch {
 		case err == nil:
 			crashpoint.Reached("expired")
-			return len(ids), nil
+			return len(ids), l.checkNoRefLost(ctx, v, ids)
 		case errors.Is(err, backend.ErrRefused):
 			return 0, fmt.Errorf("expire snapshots: %w", err)
 		case !isMoved(err):
@@ -115,4 +115,32 @@ func (l *Lake) expire(ctx context.Context, v *version, chosen []int64, rules bac
 		}
 	}
 	return 0, fmt.Errorf("other writers committed first %d times; run again when the table is quieter", editAttempts)
+}
+
+// checkNoRefLost looks for a tag or branch that came between a head and the expiry that was built on it.
+// A REST catalog has no condition that rules one out, and drops it with its snapshot.
+func (l *Lake) checkNoRefLost(ctx context.Context, base *version, expired []int64) error {
+	if !l.commitsByRef() {
+		return nil
+	}
+	now, err := l.reload(ctx, base)
+	if err != nil {
+		return err
+	}
+	for _, entry := range slices.Backward(slices.Collect(now.meta.PreviousFiles())) {
+		if entry.MetadataFile == base.location {
+			break
+		}
+		between, err := l.loadAt(ctx, base.graph, base.key, entry.MetadataFile)
+		if err != nil {
+			return err
+		}
+		for name, ref := range between.meta.Refs() {
+			if slices.Contains(expired, ref.SnapshotID) {
+				return fmt.Errorf("%s was pointed at snapshot %d just as that expired, and the catalog dropped both; no file was deleted, and %s still has them",
+					name, ref.SnapshotID, entry.MetadataFile)
+			}
+		}
+	}
+	return nil
 }

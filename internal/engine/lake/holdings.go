@@ -1,20 +1,15 @@
 package lake
 
 import (
-	"bufio"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 // holdings is a table, and the files in its location from just before it was read.
@@ -124,30 +119,20 @@ func readUUID(files storage, location string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var content io.Reader = bytes.NewReader(data)
-	switch {
-	case bytes.HasPrefix(data, []byte("\x1f\x8b")):
-		if unzipped, err := gzip.NewReader(content); err == nil {
-			content = unzipped
+	var id string
+	// Only as much is parsed as precedes the id.
+	_ = decodeMetadata(strings.Replace(location, ".metadata.json.gz", ".gz.metadata.json", 1), bytes.NewReader(data), func(decoder *json.Decoder) error {
+		_, err := decoder.Token()
+		for err == nil && id == "" && decoder.More() {
+			var value json.RawMessage
+			key, _ := decoder.Token()
+			if err = decoder.Decode(&value); err == nil && (key == "table-uuid" || key == "view-uuid") {
+				err = json.Unmarshal(value, &id)
+			}
 		}
-	case bytes.HasPrefix(data, []byte("\x28\xb5\x2f\xfd")):
-		if unzipped, err := zstd.NewReader(content, zstd.WithDecoderConcurrency(1)); err == nil {
-			defer unzipped.Close()
-			content = unzipped
-		}
-	}
-	decoder := json.NewDecoder(bufio.NewReader(content))
-	for key, _ := decoder.Token(); key != nil; {
-		var value json.RawMessage
-		var id string
-		if key, _ = decoder.Token(); key == nil || decoder.Decode(&value) != nil {
-			break
-		}
-		if (key == "table-uuid" || key == "view-uuid") && json.Unmarshal(value, &id) == nil {
-			return id, nil
-		}
-	}
-	return "", nil
+		return err
+	})
+	return id, nil
 }
 
 // ahead returns the newest metadata file that is more than one commit past the catalog's. A writer

@@ -82,28 +82,6 @@ func (l *Lake) loadAt(ctx context.Context, graph, key, location string) (*versio
 	return &version{graph: graph, key: key, location: location, meta: loaded.Metadata(), files: files}, nil
 }
 
-// tableName names a table in the whole catalog.
-type tableName struct{ graph, key string }
-
-// allTables lists the tables of every namespace, nested ones and those that the root does not serve too.
-func (l *Lake) allTables(ctx context.Context) ([]tableName, error) {
-	graphs, err := l.catalog.Namespaces(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var names []tableName
-	for _, graph := range graphs {
-		keys, err := l.catalog.Tables(ctx, graph)
-		if err != nil && !errors.Is(err, backend.ErrNoGraph) {
-			return nil, err
-		}
-		for _, key := range keys {
-			names = append(names, tableName{graph, key})
-		}
-	}
-	return names, nil
-}
-
 // commitEdit commits a change of one table's metadata that adds no snapshot: it may set and remove
 // properties, and remove snapshots, refs and statistics. It fails as Commit does.
 func (l *Lake) commitEdit(ctx context.Context, v *version, edit func(*table.MetadataBuilder) error) error {

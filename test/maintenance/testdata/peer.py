@@ -162,4 +162,25 @@ def read(*options):
         print(identifier, "first ids", [row["id"] for row in first])
 
 
+def snapshots():
+    """Prints a digest of each snapshot of each table, with the refs that name it."""
+    for identifier in sorted(catalog.list_tables("g")):
+        table = catalog.load_table(identifier)
+        for snapshot in table.snapshots():
+            refs = sorted(name for name, ref in table.refs().items() if ref.snapshot_id == snapshot.snapshot_id)
+            print(identifier[1], snapshot.snapshot_id, digest(table.scan(snapshot_id=snapshot.snapshot_id)), refs)
+
+
+def histories():
+    """Tables with something to lose: a tag, a branch with rows of its own, an overwrite, escaped paths and version 1."""
+    partitioned("words", ["", None, "a:b", "é/ü", "50% off"])
+    partitioned("v1", ["a"], **{"format-version": "1"})
+    table = create("refs", rows(0, ["a"]).schema)
+    fill(table, ["a", "b"])
+    table.manage_snapshots().create_tag(table.snapshots()[0].snapshot_id, "tag").create_branch(table.current_snapshot().snapshot_id, "dev").commit()
+    table.append(rows(500, ["dev"]), branch="dev")
+    table.delete(EqualTo("id", 1))
+    fill(table, ["c"], first=1000)
+
+
 globals()[verb](*arguments)

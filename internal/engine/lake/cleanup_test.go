@@ -1,0 +1,262 @@
+package lake_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
+	"github.com/unjam-dev/unjam/internal/testkit"
+	"github.com/unjam-dev/unjam/internal/testkit/warehouse"
+)
+
+var keepOne = backend.Retention{Keep: 1}
+
+func (b *bench) survey(tb *warehouse.Table, rules backend.Retention) (backend.Waste, backend.Remover, error) {
+	return b.lake.Cleaner(warehouse.Graph, rules).Survey(b.t.Context(), tb.Key)
+}
+
+func (b *bench) remove(waste backend.Waste, remove backend.Remover) (done ledger.Work) {
+	b.t.Helper()
+	testkit.Check(b.t, remove(b.t.Context(), waste, done.Add))
+	return done
+}
+
+func (b *bench) clean(tb *warehouse.Table, rules backend.Retention) (ledger.Work, string) {
+	b.t.Helper()
+	waste, remove, err := b.survey(tb, rules)
+	testkit.Check(b.t, err)
+	return b.remove(waste, remove), waste.Spared
+}
+
+// compacted makes a table whose last snapshot replaced the three files of those before it.
+func (b *bench) compacted(key string, options ...catalog.CreateTableOpt) *warehouse.Table {
+	tb := b.Fragmented(key, 3, options...)
+	b.publish(b.rewrite(tb, ledger.Options{}, newJob()))
+	return tb
+}
+
+func snapshotsOf(tb *warehouse.Table) (ids []int64) {
+	for _, snapshot := range tb.Load().Metadata().Snapshots() {
+		ids = append(ids, snapshot.SnapshotID)
+	}
+	return ids
+}
+
+func homeOf(tb *warehouse.Table, below ...string) string {
+	return filepath.Join(append([]string{warehouse.Path(tb.Load().Location())}, below...)...)
+}
+
+func setRef(tb *warehouse.Table, name string, id int64, kind table.RefType) {
+	tb.Update(table.NewSetSnapshotRefUpdate(name, id, kind, -1, -1, -1))
+}
+
+func (b *bench) exists(want bool, paths ...string) {
+	b.t.Helper()
+	for _, path := range paths {
+		if safefile.Exists(warehouse.Path(path)) != want {
+			b.t.Errorf("%s exists: %t", path, !want)
+		}
+	}
+}
+
+func TestASnapshotThatAnyRuleKeepsStays(t *testing.T) {
+	b := newBench(t)
+	tb := b.Fragmented("t", 7)
+	ids := snapshotsOf(tb)
+	// The library would drop this tag, which is past its own maximum age.
+	tb.Update(table.NewSetSnapshotRefUpdate("tag", ids[0], table.TagRef, 1, -1, -1))
+	setRef(tb, "branch", ids[3], table.BranchRef)
+	for _, c := range []struct {
+		rules backend.Retention
+		gone  []int64
+	}{
+		{backend.Retention{Keep: 1}, []int64{ids[1], ids[2], ids[4], ids[5]}},
+		{backend.Retention{Keep: 2}, []int64{ids[1], ids[4]}},
+		{backend.Retention{OlderThan: time.Nanosecond}, []int64{ids[1], ids[2], ids[4], ids[5]}},
+		{backend.Retention{Keep: 1, OlderThan: time.Hour}, nil},
+		{backend.Retention{Keep: 3, OlderThan: time.Nanosecond}, nil},
+	} {
+		waste, _, err := b.survey(tb, c.rules)
+		if slices.Sort(c.gone); err != nil || !slices.Equal(waste.Snapshots, c.gone) {
+			t.Errorf("%+v expires %v, want %v (%v)", c.rules, waste.Snapshots, c.gone, err)
+		}
+	}
+	b.clean(tb, keepOne)
+	for rows, id := range map[int]int64{10: ids[0], 40: ids[3], 70: ids[6]} {
+		if got := len(tb.Rows(table.WithSnapshotID(id))); got != rows {
+			t.Errorf("snapshot %d has %d rows, want %d", id, got, rows)
+		}
+	}
+	b.noStrayFiles()
+}
+
+func TestLiveFilesAreKnownUnderEverySpelling(t *testing.T) {
+	b := newBench(t)
+	testkit.Check(t, os.Mkdir(filepath.Join(b.Dir, "real"), 0o755))
+	testkit.Check(t, os.Symlink("real", filepath.Join(b.Dir, "link")))
+	tb := b.Create("t", warehouse.Plain(), byKind(), catalog.WithLocation("file://"+b.Dir+"/link/t"))
+	for i := range 4 {
+		tb.AppendIDs(i*10, 10, []string{"a:b", "50% é"}[i%2])
+	}
+	old, rows := tb.Data(), tb.Rows()
+	b.publish(b.rewrite(tb, ledger.Options{}, newJob()))
+	b.clean(tb, keepOne)
+	b.same("the table", tb.Rows(), rows)
+	for _, file := range old {
+		b.exists(false, file.FilePath())
+	}
+}
+
+func TestOnlyOldFilesOfTheTableItselfAreDeleted(t *testing.T) {
+	b := newBench(t)
+	outside := filepath.Join(b.Dir, "outside")
+	tb := b.Fragmented("t", 1, with("write.data.path", "file://"+outside))
+	imported := tb.Data()[0].FilePath()
+	tb.Update(table.NewRemovePropertiesUpdate([]string{"write.data.path"}))
+	tb.AppendIDs(10, 10, "a")
+	b.publish(b.rewrite(tb, ledger.Options{}, newJob()))
+
+	nonce := newJob().Nonce
+	orphan, young := homeOf(tb, "data", "orphan.parquet"), homeOf(tb, "data", "young.parquet")
+	spared := []string{homeOf(tb, "README.md"), homeOf(tb, "data", "_SUCCESS"), homeOf(tb, "data", nonce+"-0.parquet"), filepath.Join(outside, "linked.parquet")}
+	for _, path := range append(spared, orphan) {
+		testkit.Write(t, path, "x")
+		testkit.Check(t, os.Chtimes(path, time.Time{}, time.Now().Add(-73*time.Hour)))
+	}
+	testkit.Write(t, young, "x")
+	testkit.Check(t, os.Symlink(outside, homeOf(tb, "data", "link")))
+
+	rules := backend.Retention{Keep: 1, Grace: ledger.DefaultGrace, Nonces: []string{nonce}}
+	if done, note := b.clean(tb, rules); done.FilesRemoved != 1 || done.SnapshotsRemoved != 2 || !strings.Contains(note, "the grace period spares") {
+		t.Errorf("%+v, %s", done, note)
+	}
+	b.exists(false, orphan)
+	b.exists(true, young)
+	rules.Grace = 0
+	b.clean(tb, rules)
+	b.exists(false, young)
+	b.exists(true, append(spared, imported)...)
+}
+
+func TestFilesOfOtherTablesAreNeverDeleted(t *testing.T) {
+	for name, arrange := range map[string]func(b *bench, tb *warehouse.Table) *warehouse.Table{
+		"nested": func(b *bench, tb *warehouse.Table) *warehouse.Table {
+			return b.Fragmented("other", 2, catalog.WithLocation("file://"+homeOf(tb, "data", "inner")))
+		},
+		"sharing": func(b *bench, tb *warehouse.Table) *warehouse.Table {
+			return b.Fragmented("other", 2, catalog.WithLocation("file://"+homeOf(tb)))
+		},
+		"writing there": func(b *bench, tb *warehouse.Table) *warehouse.Table {
+			return b.Fragmented("other", 2, with("write.data.path", "file://"+homeOf(tb, "data", "guest")))
+		},
+		"having imported a file": func(b *bench, tb *warehouse.Table) *warehouse.Table {
+			other := b.Create("other", warehouse.Plain())
+			other.Commit(func(tx *table.Transaction) error { return tx.AddDataFiles(b.t.Context(), tb.Data()[:1], nil) })
+			return other
+		},
+	} {
+		for where, hide := range map[string]string{
+			"the namespace":     "table_name = table_name",
+			"another namespace": "table_namespace = 'h'",
+			"another catalog":   "catalog_name = 'elsewhere'",
+		} {
+			t.Run(name+" in "+where, func(t *testing.T) {
+				b := newBench(t)
+				tb := b.Fragmented("t", 3)
+				other, last := arrange(b, tb), tb.Data()[2].FilePath()
+				rows := other.Rows()
+				b.publish(b.rewrite(tb, ledger.Options{}, newJob()))
+				b.setRow("other", hide)
+				b.clean(tb, keepOne)
+				b.setRow("other", "table_namespace = 'g', catalog_name = 'lake'")
+				b.same("the other table", other.Rows(), rows)
+				b.exists(false, last)
+			})
+		}
+	}
+}
+
+func (b *bench) setRow(key, assignments string, values ...any) {
+	b.t.Helper()
+	_, err := b.DB.ExecContext(b.t.Context(), "UPDATE iceberg_tables SET "+assignments+" WHERE table_name = '"+key+"'", values...)
+	testkit.Check(b.t, err)
+}
+
+func TestATableThatNoCatalogHasIsKnownByItsMetadata(t *testing.T) {
+	for _, below := range []string{"", "data/inner"} {
+		t.Run(below, func(t *testing.T) {
+			b := newBench(t)
+			tb := b.compacted("t")
+			other := b.Fragmented("other", 2, catalog.WithLocation("file://"+homeOf(tb, below)))
+			location, rows := other.Load().MetadataLocation(), other.Rows()
+			b.setRow("other", "metadata_location = NULL")
+			if done, _ := b.clean(tb, keepOne); done.FilesRemoved == 0 {
+				t.Error("the table's own waste stayed")
+			}
+			b.setRow("other", "metadata_location = ?", location)
+			b.same("the other table", other.Rows(), rows)
+		})
+	}
+}
+
+func TestNothingIsRemovedFromATableThatIsDamagedOrSaysNo(t *testing.T) {
+	first := func(tb *warehouse.Table) string {
+		return warehouse.Path(tb.Load().Metadata().Snapshots()[0].ManifestList)
+	}
+	for says, damage := range map[string]func(*bench, *warehouse.Table) error{
+		"gc.enabled=false": func(_ *bench, tb *warehouse.Table) error {
+			return tb.TryUpdate(table.NewSetPropertiesUpdate(iceberg.Properties{"gc.enabled": "False"}))
+		},
+		"no such file":  func(_ *bench, tb *warehouse.Table) error { return os.Remove(first(tb)) },
+		"repair-report": func(_ *bench, tb *warehouse.Table) error { return os.Truncate(first(tb), 100) },
+		"is missing":    func(_ *bench, tb *warehouse.Table) error { return os.Remove(warehouse.Path(tb.Data()[0].FilePath())) },
+		"has 9 bytes": func(_ *bench, tb *warehouse.Table) error {
+			return os.Truncate(warehouse.Path(tb.Data()[0].FilePath()), 9)
+		},
+		"behind the table": func(b *bench, tb *warehouse.Table) error {
+			b.setRow("t", "metadata_location = ?", slices.Collect(tb.Load().Metadata().PreviousFiles())[2].MetadataFile)
+			return nil
+		},
+	} {
+		t.Run(says, func(t *testing.T) {
+			b := newBench(t)
+			tb := b.compacted("t")
+			testkit.Check(t, damage(b, tb))
+			waste, _, err := b.survey(tb, keepOne)
+			if err != nil {
+				waste.Spared = err.Error()
+			}
+			if len(waste.Files)+len(waste.Snapshots) > 0 || !strings.Contains(waste.Spared, says) {
+				t.Errorf("%+v", waste)
+			}
+		})
+	}
+}
+
+func TestWhatComesIntoUseAfterTheSurveyStays(t *testing.T) {
+	b := newBench(t)
+	tb := b.compacted("t")
+	orphan, _ := tb.WriteParquet(warehouse.Batch(t, tb.Load().Schema(), warehouse.PlainRows(100, 5, "a")))
+	waste, remove, err := b.survey(tb, keepOne)
+	testkit.Check(t, err)
+
+	tagged := snapshotsOf(tb)[1]
+	setRef(tb, "late", tagged, table.TagRef)
+	tb.Commit(func(tx *table.Transaction) error { return tx.AddFiles(t.Context(), []string{orphan}, nil, false) })
+	if done := b.remove(waste, remove); done.SnapshotsRemoved != 2 || done.FilesRemoved == 0 || done.FilesRemoved >= int64(len(waste.Files)) {
+		t.Errorf("%+v of %+v", done, waste)
+	}
+	if now, then := len(tb.Rows()), len(tb.Rows(table.WithSnapshotID(tagged))); now != 35 || then != 20 {
+		t.Errorf("main has %d rows and the tag %d", now, then)
+	}
+}

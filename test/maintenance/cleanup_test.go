@@ -1,0 +1,160 @@
+package maintenance
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+	"github.com/unjam-dev/unjam/internal/testkit"
+	"github.com/unjam-dev/unjam/internal/testkit/warehouse"
+)
+
+func (s *site) on(command string, more ...string) testkit.Ran {
+	s.t.Helper()
+	return s.Unjam(append([]string{command, s.root, warehouse.Graph}, more...)...)
+}
+
+func (s *site) cleanup(flags ...string) testkit.Ran {
+	s.t.Helper()
+	return s.on("cleanup", append([]string{"--keep=1", "--grace=0"}, flags...)...)
+}
+
+func (s *site) sizes() map[string]int64 {
+	sizes := map[string]int64{}
+	testkit.Check(s.t, filepath.Walk(s.Warehouse.Dir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() && !strings.HasPrefix(info.Name(), "catalog.db") {
+			sizes[path] = info.Size()
+		}
+		return err
+	}))
+	return sizes
+}
+
+// cleanAsPreviewed holds both the run's figures and the files that vanish to the preview.
+func (s *site) cleanAsPreviewed(flags ...string) {
+	s.t.Helper()
+	before, preview := s.sizes(), testkit.JSON[owner.CleanupPreview](s.cleanup(append(flags, "--dry-run", "--json")...).Exits(0))
+	run := testkit.JSON[ledger.Run](s.cleanup(append(flags, "--yes", "--json")...).Exits(0))
+	freed, after := ledger.Work{SnapshotsRemoved: preview.SnapshotsRemoved}, s.sizes()
+	for path, size := range before {
+		if _, stayed := after[path]; !stayed {
+			freed.Add(ledger.Work{FilesRemoved: 1, BytesRemoved: size})
+		}
+	}
+	if freed.FilesRemoved == 0 || preview.Work != freed || run.Work != freed || run.Reading != ledger.ReadingDone {
+		s.t.Fatalf("previewed %+v, recorded %+v as %s, and freed %+v", preview.Work, run.Work, run.Reading, freed)
+	}
+}
+
+func TestCleanupAsksFirstAndFreesWhatItPreviewed(t *testing.T) {
+	s := newSite(t, "a", "b")
+	s.optimize().Exits(0)
+	before := testkit.Fingerprint(t, s.Warehouse.Dir)
+	s.on("cleanup").Exits(2).Says("--keep")
+	s.cleanup("--tables=aa").Exits(1).Says("did you mean")
+	s.cleanup("--list").Exits(1).Says("would remove 6 snapshots", ".parquet", "cannot be undone", "stop all writers", "--yes")
+	s.cleanup("--yes", "--read-only").Exits(1).Says("read-only")
+	s.on("cleanup", "--keep=1", "--dry-run").Exits(0).Says("3 snapshots and 0 files", "the grace period spares")
+	s.on("cleanup", "--keep=1", "--older-than=7d").Exits(0).Says("would remove nothing")
+	testkit.Unchanged(t, s.Warehouse.Dir, before)
+
+	s.cleanAsPreviewed()
+	if rows, stray := len(s.Table("a").Rows()), s.Stray(); rows != 30 || stray != nil {
+		t.Errorf("%d rows, and stray files %q", rows, stray)
+	}
+	s.Unjam("runs", s.root).Exits(0).Says("cleanup", "freed", "2 cleaned")
+}
+
+// killCleanupAt has an owner die at a crash point, and reports whether it got that far.
+func (s *site) killCleanupAt(point string) bool {
+	s.Unjam("stop", s.root).Exits(0)
+	srv := s.serve(s.With(crashpoint.Variable + "=" + point))
+	defer srv.end(syscall.SIGTERM)
+	if srv.client != nil {
+		s.cleanup("--yes")
+	}
+	srv.end(syscall.SIGTERM)
+	return !srv.ProcessState.Exited()
+}
+
+func TestSoakCleanupKilledAtAnyStepLeavesTheTableWhole(t *testing.T) {
+	s, random := newSite(t, "a"), testkit.Rand(t)
+	for i := range testkit.Count(3, 40) {
+		s.Table("a").AppendIDs(30+i, 1, "a")
+		s.optimize().Exits(0)
+		point := fmt.Sprint(1 + random.IntN(14))
+		if i < 2 {
+			point = []string{"expired", "deleted"}[i]
+		}
+		if killed := s.killCleanupAt(point); i < 2 && (!killed || s.view().Runs[0].State != ledger.Interrupted) {
+			t.Fatalf("no kill at %s: %+v", point, s.view().Runs[0])
+		}
+		if rows := len(s.Table("a").Rows()); rows != 31+i {
+			t.Fatalf("%d rows after a kill at %s", rows, point)
+		}
+	}
+	s.cleanup("--yes").Exits(0)
+	if stray := s.Stray(); stray != nil {
+		t.Errorf("stray files %q", stray)
+	}
+}
+
+func TestPyicebergReadsEveryKeptSnapshotAfterCleanup(t *testing.T) {
+	s := writtenByPeer(t, "histories")
+	s.optimize().Exits(0)
+	before := strings.Split(s.peer("snapshots"), "\n")
+	stillReads := func() (kept int) {
+		t.Helper()
+		after := strings.Split(s.peer("snapshots"), "\n")
+		for _, line := range after {
+			if !slices.Contains(before, line) {
+				t.Errorf("now reads %s", line)
+			}
+		}
+		for _, line := range before {
+			if !strings.HasSuffix(line, "[]") && !slices.Contains(after, line) {
+				t.Errorf("lost %s", line)
+			}
+		}
+		return len(after) - 1
+	}
+	s.cleanAsPreviewed("--keep=2")
+	stillReads()
+	if !s.killCleanupAt("deleted") {
+		t.Fatal("the cleanup deleted nothing")
+	}
+	stillReads()
+	s.cleanAsPreviewed()
+	if kept := stillReads(); kept != 5 {
+		t.Errorf("%d snapshots are left, and there are 5 refs", kept)
+	}
+}
+
+func TestCleanupBesideAPyicebergWriterLosesNoRow(t *testing.T) {
+	python := testkit.Tool(t, "python")
+	s := newSite(t, "a")
+	var printed strings.Builder
+	writer := s.Command(python, peerArguments("stream", s.Warehouse.Dir, "7")...)
+	writer.Stdout = &printed
+	testkit.Check(t, writer.Start())
+	ended := make(chan error, 1)
+	go func() { ended <- writer.Wait() }()
+	var freed ledger.Work
+	for len(ended) == 0 {
+		s.optimizeQuietly()
+		freed.Add(testkit.JSON[ledger.Run](s.cleanup("--keep=3", "--grace=3s", "--yes", "--json")).Work)
+	}
+	testkit.Check(t, <-ended)
+	if rows := len(s.Table("a").Rows()) - 30; freed.FilesRemoved == 0 || fmt.Sprintln(rows) != printed.String() {
+		t.Errorf("freed %+v; the writer added %s rows and the table has %d", freed, printed.String(), rows)
+	}
+	s.peer("snapshots")
+	s.PeerAgrees("a")
+}
