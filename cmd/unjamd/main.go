@@ -14,6 +14,7 @@ import (
 )
 
 func main() {
+	paceCollector()
 	ran := false
 	root := &cobra.Command{
 		Use:   "unjamd",

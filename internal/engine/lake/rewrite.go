@@ -19,6 +19,7 @@ import (
 // Small batches, and few of them in flight, bound both memory and the time that a cancel takes.
 const (
 	batchRows       = 8192
+	batchBytes      = 1 << 20 // as stored
 	batchesInFlight = 2
 )
 
@@ -120,7 +121,13 @@ func (p *plan) rewriteGroup(ctx context.Context, job backend.Job, g group, into 
 
 // scan reads files one after another, in the current schema, less their deletes.
 func (v *version) scan(ctx context.Context, files icebergio.IO, tasks []table.FileScanTask, lineage bool) (batchStream, error) {
-	options := []table.ScanOption{table.WithMaxConcurrency(1), table.WithArrowBatchSize(batchRows)}
+	rows := int64(batchRows)
+	for _, task := range tasks {
+		if size := task.File.FileSizeBytes(); size > batchBytes {
+			rows = min(rows, 1+task.File.Count()/(size/batchBytes))
+		}
+	}
+	options := []table.ScanOption{table.WithMaxConcurrency(1), table.WithArrowBatchSize(int(rows))}
 	if lineage {
 		options = append(options, table.WithRowLineage())
 	}

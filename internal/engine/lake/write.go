@@ -11,6 +11,9 @@ import (
 	"github.com/apache/iceberg-go/table"
 )
 
+// rowGroupBytes applies unless the table sets its own. A writer holds a whole row group in memory, in a buffer that doubles.
+const rowGroupBytes = 30 << 20
+
 // dataSpec describes the files that one stream of rows is written to.
 type dataSpec struct {
 	partition partition
@@ -60,7 +63,10 @@ func (v *version) writeData(ctx context.Context, into *draft, spec dataSpec, bat
 }
 
 func (v *version) unpartitionedStandIn(order table.SortOrder, rows int64) (table.Metadata, error) {
-	properties := iceberg.Properties{table.ParquetPageVersionKey: "1"} // What Iceberg's other writers default to.
+	properties := iceberg.Properties{
+		table.ParquetPageVersionKey:       "1", // What Iceberg's other writers default to.
+		table.ParquetRowGroupSizeBytesKey: strconv.Itoa(rowGroupBytes),
+	}
 	maps.Copy(properties, v.meta.Properties())
 	for _, key := range append([]string{table.WriteDataPathKey, table.WriteMetadataPathKey, table.ObjectStoreEnabledKey}, table.ReservedProperties[:]...) {
 		delete(properties, key)
