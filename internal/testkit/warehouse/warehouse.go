@@ -3,6 +3,7 @@
 package warehouse
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -21,18 +22,23 @@ import (
 	_ "modernc.org/sqlite" // the driver
 
 	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/awsclient"
 	"github.com/unjam-dev/unjam/internal/testkit"
 )
 
 // Graph is the namespace that holds a Warehouse's tables.
 const Graph = "g"
 
-// Warehouse is an SQLite catalog and its tables, in one directory.
+// Warehouse is an SQL catalog and its tables: in one directory, unless NewOn made it.
 type Warehouse struct {
 	t       testing.TB
 	Dir     string
 	DB      *sql.DB
 	Catalog *sqlcatalog.Catalog
+	// Bucket holds the tables, unless it is nil.
+	Bucket *awsclient.Bucket
+
+	postgreSQL string
 }
 
 // literalFS takes file:// paths as they are, like other Iceberg readers.
@@ -41,18 +47,39 @@ type literalFS struct{ local icebergio.LocalFS }
 // Path returns where a location is on disk.
 func Path(location string) string { return strings.TrimPrefix(location, "file://") }
 
-func (l literalFS) Open(name string) (icebergio.File, error) { return l.local.Open(Path(name)) }
-func (l literalFS) Remove(name string) error                 { return l.local.Remove(Path(name)) }
+func (l literalFS) Open(name string) (icebergio.File, error) {
+	if o := objectAt(name); o != nil {
+		return o.open()
+	}
+	return l.local.Open(Path(name))
+}
+
+func (l literalFS) Remove(name string) error {
+	if o := objectAt(name); o != nil {
+		return o.bucket.Remove(context.Background(), o.key)
+	}
+	return l.local.Remove(Path(name))
+}
+
 func (l literalFS) Create(name string) (icebergio.FileWriter, error) {
+	if o := objectAt(name); o != nil {
+		return o, nil
+	}
 	return l.local.Create(Path(name))
 }
+
 func (l literalFS) WriteFile(name string, data []byte) error {
+	if o := objectAt(name); o != nil {
+		return o.bucket.Put(context.Background(), o.key, data)
+	}
 	return l.local.WriteFile(Path(name), data)
 }
 
 var registerLiteralFS = sync.OnceFunc(func() {
-	icebergio.Unregister("file")
-	icebergio.Register("file", func(context.Context, *url.URL, map[string]string) (icebergio.IO, error) { return literalFS{}, nil })
+	for _, scheme := range []string{"file", "s3"} {
+		icebergio.Unregister(scheme)
+		icebergio.Register(scheme, func(context.Context, *url.URL, map[string]string) (icebergio.IO, error) { return literalFS{}, nil })
+	}
 })
 
 // New makes an empty warehouse.
@@ -77,7 +104,7 @@ func Open(t testing.TB, dir string) *Warehouse {
 
 // Settings names the catalog as a root does.
 func (w *Warehouse) Settings() owner.Catalog {
-	return owner.Catalog{URI: "sqlite:///" + w.Dir + "/catalog.db", Name: "lake"}
+	return owner.Catalog{URI: cmp.Or(w.postgreSQL, "sqlite:///"+w.Dir+"/catalog.db"), Name: "lake"}
 }
 
 // Plain is the schema of most test tables.
@@ -132,6 +159,14 @@ func (w *Warehouse) Stray() []string {
 		}
 	}
 	var stray []string
+	if w.Bucket != nil {
+		testkit.Check(w.t, w.Bucket.List(w.t.Context(), "warehouse/", func(o awsclient.Object) bool {
+			if location := w.Bucket.URL(o.Key); !known[location] && !strings.HasSuffix(location, "/") {
+				stray = append(stray, location)
+			}
+			return true
+		}))
+	}
 	testkit.Check(w.t, filepath.WalkDir(filepath.Join(w.Dir, Graph+".db"), func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !known[path] {
 			stray = append(stray, path)
