@@ -28,7 +28,11 @@ type crashSite struct {
 }
 
 func newCrashSite(t *testing.T) *crashSite {
-	return &crashSite{site: newSite(t, "a", "b"), rows: 30, states: map[ledger.State]int{}}
+	return crashSiteOn(newSite(t, "a", "b"))
+}
+
+func crashSiteOn(s *site) *crashSite {
+	return &crashSite{site: s, rows: 30, states: map[ledger.State]int{}}
 }
 
 // attempt starts a run on an owner that may die at any moment. It reports whether that one saw the run end.

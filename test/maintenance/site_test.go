@@ -12,6 +12,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/owner"
 	"github.com/unjam-dev/unjam/internal/sys/safefile"
 	"github.com/unjam-dev/unjam/internal/testkit"
+	"github.com/unjam-dev/unjam/internal/testkit/servers"
 	"github.com/unjam-dev/unjam/internal/testkit/warehouse"
 )
 
@@ -24,6 +25,9 @@ type site struct {
 	*warehouse.Warehouse
 	t    *testing.T
 	root string
+	// bucket reaches a root on S3 directly. The programs go through proxy.
+	bucket *owner.BucketRoot
+	proxy  *servers.Proxy
 }
 
 // newSite makes a root for tables of three files each.
@@ -70,6 +74,9 @@ func (s *site) detach(flags ...string) ledger.Run {
 
 func (s *site) view() ledger.Root {
 	s.t.Helper()
+	if s.bucket != nil {
+		return s.bucketView()
+	}
 	root, err := ledger.Inspect(s.t.Context(), s.root, ledger.NewDisk(s.root), func() ledger.Presence { return owner.Presence(s.root) })
 	testkit.Check(s.t, err)
 	return root
@@ -89,6 +96,10 @@ func (s *site) latest(reading ledger.Reading) (run ledger.Run) {
 
 // configure adds top-level settings.
 func (s *site) configure(settings string) {
+	if s.bucket != nil {
+		s.editObject(s.bucket.SettingsKey(), func(was string) string { return settings + "\n" + was })
+		return
+	}
 	path := filepath.Join(s.root, owner.SettingsFile)
 	testkit.Write(s.t, path, settings+"\n"+testkit.Read(s.t, path))
 }
@@ -117,12 +128,19 @@ func (s *site) serve(shell testkit.Shell, flags ...string) *server {
 	}()
 	s.t.Cleanup(func() { srv.end(syscall.SIGTERM) })
 	testkit.Eventually(s.t, "the owner to serve", func() bool {
-		if client, lock, err := owner.Dial(s.t.Context(), s.root); err == nil && lock.PID == srv.Process.Pid {
+		if client, lock, err := s.dial(); err == nil && lock.PID == srv.Process.Pid {
 			srv.client = client
 		}
 		return srv.client != nil || ended.Err() != nil
 	})
 	return srv
+}
+
+func (s *site) dial() (*owner.Client, owner.Lock, error) {
+	if s.bucket != nil {
+		return s.bucket.Dial(s.t.Context(), nil)
+	}
+	return owner.Dial(s.t.Context(), s.root)
 }
 
 func (srv *server) end(signal syscall.Signal) {

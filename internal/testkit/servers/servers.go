@@ -136,6 +136,12 @@ func FakeS3(t testing.TB) string {
 
 // SeaweedFS starts the real server, which checks credentials and honours every condition.
 func SeaweedFS(t testing.TB) string {
+	endpoint, _ := SeaweedFSWithCatalog(t)
+	return endpoint
+}
+
+// SeaweedFSWithCatalog also returns the URL of the server's own Iceberg REST catalog.
+func SeaweedFSWithCatalog(t testing.TB) (endpoint, catalog string) {
 	names := []string{
 		"s3.port", "s3.port.grpc", "s3.port.iceberg", "master.port", "master.port.grpc", "volume.port", "volume.port.grpc",
 		"filer.port", "filer.port.grpc", "admin.port", "admin.port.grpc",
@@ -145,7 +151,7 @@ func SeaweedFS(t testing.TB) string {
 	for i, name := range names {
 		args = append(args, "-"+name+"="+ports[i])
 	}
-	return "http://" + start(t, ports[0], "weed", args...)
+	return "http://" + start(t, ports[0], "weed", args...), "http://127.0.0.1:" + ports[2]
 }
 
 // Moto starts a server that speaks DynamoDB, and S3 too.

@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -46,7 +47,7 @@ func (w *Warehouse) ServeGlue() string {
 
 func (w *Warehouse) glueTable(key string) *glueTable {
 	var location string
-	if w.DB.QueryRowContext(w.t.Context(), `SELECT metadata_location FROM iceberg_tables WHERE table_name = $1`, key).Scan(&location) != nil {
+	if w.DB.QueryRowContext(context.Background(), `SELECT metadata_location FROM iceberg_tables WHERE table_name = $1`, key).Scan(&location) != nil {
 		return nil
 	}
 	return &glueTable{
@@ -75,7 +76,7 @@ func (w *Warehouse) glue(operation string, request glueMessage) (reply glueMessa
 		reply.Error = "InvalidInputException"
 	default:
 		reply.Error = "ConcurrentModificationException"
-		result, err := w.DB.ExecContext(w.t.Context(), `UPDATE iceberg_tables SET metadata_location = $1 WHERE table_name = $2 AND metadata_location = $3`,
+		result, err := w.DB.ExecContext(context.Background(), `UPDATE iceberg_tables SET metadata_location = $1 WHERE table_name = $2 AND metadata_location = $3`,
 			input.Parameters["metadata_location"], input.Name, request.VersionID)
 		if err == nil {
 			if changed, _ := result.RowsAffected(); changed == 1 {

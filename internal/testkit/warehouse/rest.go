@@ -1,6 +1,7 @@
 package warehouse
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -39,7 +40,7 @@ func restError(status int, kind string, cause any) restAnswer {
 
 // keys lists the tables, sorted.
 func (w *Warehouse) keys() (keys []string) {
-	for identifier, err := range w.Catalog.ListTables(w.t.Context(), table.Identifier{Graph}) {
+	for identifier, err := range w.Catalog.ListTables(context.Background(), table.Identifier{Graph}) {
 		if err == nil {
 			keys = append(keys, identifier[1])
 		}
@@ -123,7 +124,7 @@ func (w *Warehouse) ServeREST(transactions bool) string {
 }
 
 func (w *Warehouse) restLoad(key string) restAnswer {
-	loaded, err := w.Catalog.LoadTable(w.t.Context(), table.Identifier{Graph, key})
+	loaded, err := w.Catalog.LoadTable(context.Background(), table.Identifier{Graph, key})
 	if err != nil {
 		return restError(http.StatusNotFound, "NoSuchTableException", err)
 	}
@@ -132,7 +133,7 @@ func (w *Warehouse) restLoad(key string) restAnswer {
 
 func (w *Warehouse) restCommit(changes ...restChange) restAnswer {
 	for _, change := range changes {
-		loaded, err := w.Catalog.LoadTable(w.t.Context(), table.Identifier{Graph, change.Identifier.Name})
+		loaded, err := w.Catalog.LoadTable(context.Background(), table.Identifier{Graph, change.Identifier.Name})
 		if err != nil {
 			return restError(http.StatusNotFound, "NoSuchTableException", err)
 		}
@@ -146,7 +147,7 @@ func (w *Warehouse) restCommit(changes ...restChange) restAnswer {
 		}
 	}
 	for _, change := range changes {
-		if _, _, err := w.Catalog.CommitTable(w.t.Context(), table.Identifier{Graph, change.Identifier.Name}, change.Requirements, change.Updates); err != nil {
+		if _, _, err := w.Catalog.CommitTable(context.Background(), table.Identifier{Graph, change.Identifier.Name}, change.Requirements, change.Updates); err != nil {
 			return restError(http.StatusInternalServerError, "CommitStateUnknownException", err)
 		}
 	}
