@@ -182,7 +182,7 @@ func startRun(ctx context.Context, a *app, request ops.OptimizeRequest, detach b
 	for _, run := range runs {
 		code = max(code, exitCodeOf(run))
 	}
-	return quietly(code)
+	return exit.Quietly(code)
 }
 
 func exitCodeOf(run ledger.Run) exit.Code {
@@ -194,11 +194,4 @@ func exitCodeOf(run ledger.Run) exit.Code {
 	default:
 		return exit.Done
 	}
-}
-
-func quietly(code exit.Code) error {
-	if code == exit.Done {
-		return nil
-	}
-	return exit.Quietly(code)
 }
