@@ -18,7 +18,7 @@ import (
 var (
 	manySmallTables = shape{tables: 92, files: 19, rows: 500, filesPerCommit: 1}
 	// oneLargeTable takes about 2 GB.
-	oneLargeTable = shape{tables: 1, files: 2000, rows: 56_000, filesPerCommit: 100}
+	oneLargeTable = shape{tables: 1, files: 2000, rows: 48_000, filesPerCommit: 100}
 )
 
 func BenchmarkOptimizeMany(b *testing.B) {
@@ -26,9 +26,10 @@ func BenchmarkOptimizeMany(b *testing.B) {
 	var ours, stock output
 	got := compare("optimize 92 tables of 19 files of 500 rows", 5,
 		l.unjam(1, &ours), l.stockLoop(&stock),
-		inPython(b, "Lance", lance, manySmallTables), inPython(b, "delta-rs", delta, manySmallTables))
+		inPython(b, "Lance", lance, manySmallTables), inPython(b, "delta-rs", delta, manySmallTables), l.trino())
 	against := func(peer int) float64 { return got[0].wall.median() / got[peer].wall.median() }
 	atMost("time against the stock loop", against(1), 0.5)
+	atMost("time against Trino", against(4), 1.0/15)
 	atMost("time against Lance", against(2), 1)
 	compareOutputs(ours, stock)
 }
@@ -37,16 +38,19 @@ func BenchmarkOptimizeLarge(b *testing.B) {
 	l := newLake(b, iceberg, oneLargeTable)
 	var ours, stock output
 	got := compare("optimize one table of 2 GB in 2,000 files", 3,
-		l.unjam(1, &ours), l.stockLoop(&stock), inPython(b, "delta-rs", delta, oneLargeTable))
+		l.unjam(1, &ours), l.stockLoop(&stock), inPython(b, "delta-rs", delta, oneLargeTable), l.trino())
 	atMost("time against delta-rs", got[0].wall.median()/got[2].wall.median(), 1)
+	atMost("time against Trino", got[0].wall.median()/got[3].wall.median(), 1)
 	atMost("idle cores, of two", 2-got[0].cpu.median()/got[0].wall.median(), 0.2)
 	atMost("peak MB", got[0].peak.most(), 512)
 	compareOutputs(ours, stock)
+}
 
-	l.restore()
+func BenchmarkOptimizeTenfold(b *testing.B) {
+	l := newLake(b, iceberg, oneLargeTable)
 	l.change("multiply_iceberg", 10)
-	tenfold := compare("the same at ten times the rows", 1, l.unjam(10, &output{}))
-	atMost("peak MB", tenfold[0].peak.most(), 512)
+	got := compare("optimize one table of 20 GB in 20,000 files", 1, l.unjam(10, &output{}))
+	atMost("peak MB", got[0].peak.most(), 512)
 }
 
 func compareOutputs(ours, stock output) {

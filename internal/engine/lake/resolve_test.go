@@ -109,6 +109,21 @@ func TestASweepNeverTakesPublishedFiles(t *testing.T) {
 	}
 }
 
+func TestASweepSparesADirectoryThatAnUnreadableTableMayShare(t *testing.T) {
+	b := newBench(t)
+	dir := with(table.WriteDataPathKey, b.Dir+"/shared")
+	published, job := b.Fragmented("published", 2, dir), newJob()
+	b.Fragmented("neighbour", 1, dir)
+	want := published.Rows()
+	metadata := strings.TrimPrefix(b.publish(b.rewrite(published, ledger.Options{}, job)).Head.To, "file://")
+	testkit.Check(t, os.Rename(metadata, metadata+".away"))
+	if err := b.lake.Sweep(t.Context(), warehouse.Graph, job.Nonce, nil); err == nil {
+		t.Error("the sweep claimed to be done")
+	}
+	testkit.Check(t, os.Rename(metadata+".away", metadata))
+	b.same("the table", published.Rows(), want)
+}
+
 func TestASweepSparesFilesOfATableThatHasForgottenTheRun(t *testing.T) {
 	b := newBench(t)
 	tb, job := b.Fragmented("t", 2), newJob()

@@ -34,13 +34,19 @@ func (l *Lake) Sweep(ctx context.Context, graph, nonce string, published []ledge
 		}
 	}
 	var tables []*version
+	var unreadable []string
 	for _, key := range keys {
-		v, err := l.load(ctx, graph, key)
+		var v *version
+		location, err := l.catalog.Location(ctx, graph, key)
+		if err == nil {
+			v, err = l.loadAt(ctx, graph, key, location)
+		}
 		if errors.Is(err, backend.ErrCatalog) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		if err != nil {
-			continue // A table that cannot be read was not rewritten either.
+			unreadable = append(unreadable, location)
+			continue
 		}
 		// The record could have been restored from before the commit. The table has the last word.
 		if v.carries(nonce) && !committed[v.meta.TableUUID().String()] {
@@ -65,9 +71,19 @@ func (l *Lake) Sweep(ctx context.Context, graph, nonce string, published []ledge
 	}
 	var failures []error
 	for i, v := range tables {
+		if len(strays[i]) > 0 && slices.ContainsFunc(unreadable, v.mayShareFilesWith) {
+			failures = append(failures, fmt.Errorf("%s may share a directory with a table that cannot be read", v.key))
+			continue
+		}
 		failures = append(failures, v.files.RemoveAll(ctx, slices.DeleteFunc(strays[i], keep.has)))
 	}
 	return errors.Join(failures...)
+}
+
+// mayShareFilesWith judges another table by the place of its metadata file alone.
+func (v *version) mayShareFilesWith(metadataLocation string) bool {
+	home := canonical(v.meta.Location())
+	return inside(canonical(metadataLocation), home) || !inside(canonical(v.dataDir()), home) || !inside(canonical(v.metadataDir()), home)
 }
 
 func madeBy(nonce, location string) bool {
