@@ -93,6 +93,9 @@ func progressHeading(run ledger.Run) string {
 		heading += fmt.Sprintf(": %d of %s, %s %s, %s", live.TablesDone, text.Count(live.TablesTotal, "table"),
 			byteSize(live.BytesDone), run.Kind.Says().Done, text.Age(time.Duration(live.ElapsedMS)*time.Millisecond))
 	}
+	if run.Live != nil && run.Live.Tail != "" {
+		heading += ", " + run.Live.Tail
+	}
 	if run.Omnigraph != nil {
 		heading += " (omnigraph reports nothing per table until it publishes)"
 	}

@@ -74,6 +74,13 @@ func printHealth(root, graph string, tables []owner.TableHealth) {
 		total.SourceBytes += t.Gain.SourceBytes
 	}
 	printTable(os.Stdout, "", rows)
+	for _, t := range tables {
+		for _, index := range t.Indexes {
+			if index.State != owner.IndexCurrent {
+				say(os.Stdout, "%s: %s. Build it with: %s", t.Key, index.Words(), text.Command(index.Rebuild(root, graph, t.Key)...))
+			}
+		}
+	}
 	summary := fmt.Sprintf("%s, %s.", text.Count(len(tables), "table"), text.Count(int(files), "file"))
 	if total.FilesRemoved == 0 {
 		say(os.Stdout, "%s A run would change nothing.", summary)

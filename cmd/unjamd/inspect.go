@@ -44,6 +44,11 @@ func newInspect() *cobra.Command {
 	cmd.AddCommand(
 		newQuestion("preview", (*engine.Engine).Preview),
 		newQuestion(owner.AskCleanup.Name, (*engine.Engine).PreviewCleanup),
+		newQuestion(owner.AskIndex.Name, (*engine.Engine).PreviewIndex),
+		newQuestion(owner.AskFullText.Name, (*engine.Engine).PreviewFullText),
+		newQuestion(owner.AskRepair.Name, (*engine.Engine).RepairReport),
+		newQuestion(owner.AskSearch.Name, (*engine.Engine).Search),
+		newQuestion(owner.AskNeighbors.Name, (*engine.Engine).Neighbors),
 	)
 	return cmd
 }

@@ -41,6 +41,8 @@ type liveRun struct {
 	run          progressing
 	cancellation *ledger.Cancellation
 	cancelReason string
+	// tail is the step that follows publication, while one is being taken.
+	tail string
 }
 
 // launch starts a run whose acceptance is on record. The caller holds mu.
@@ -62,13 +64,13 @@ func (e *Engine) launch(op ledger.Operation, actor policy.Actor, links *chain) {
 
 func (l *liveRun) lookup() owner.Lookup {
 	l.mu.Lock()
-	op, run := l.op, l.run
+	op, run, tail := l.op, l.run, l.tail
 	op.Cancellation = l.cancellation
 	l.mu.Unlock()
 	lookup := owner.Lookup{Result: owner.Found, Operation: &op, InProgress: true}
 	if run != nil {
 		lookup.Progress = new(run.Progress())
-		lookup.Progress.RunID = op.ID
+		lookup.Progress.RunID, lookup.Progress.Live.Tail = op.ID, tail
 	}
 	return lookup
 }
@@ -113,15 +115,23 @@ func (l *liveRun) execute(ctx context.Context) optimize.Result {
 	options.IndexOnly = op.Kind == ledger.KindIndex
 	run := optimize.New(l.setup.Lake, op.Graph, keys, options, contention)
 	defer l.show(ctx, run)()
-	return run.Execute(ctx, backend.Job{RunID: op.ID, Nonce: l.nonce, Verify: op.Options.Verify}, l)
+	result := run.Execute(ctx, backend.Job{RunID: op.ID, Nonce: l.nonce, Verify: op.Options.Verify}, l)
+	if op.Kind == ledger.KindOptimize {
+		l.runTails(ctx, result, run.SawEdges())
+	}
+	return result
 }
 
 func (l *liveRun) executeStepwise(ctx context.Context, keys []string) (result optimize.Result) {
-	cleanup, err := l.engine.cleanup(context.WithoutCancel(ctx), l.setup, l.accepted.Graph, keys, l.accepted.Options)
-	if err != nil {
-		return optimize.Result{State: ledger.Failed, Err: err}
+	op := l.accepted
+	run := l.setup.fullText(op.Graph, keys, op.Options).Run()
+	if op.Kind == ledger.KindCleanup {
+		cleanup, err := l.engine.cleanup(context.WithoutCancel(ctx), l.setup, op.Graph, keys, op.Options)
+		if err != nil {
+			return optimize.Result{State: ledger.Failed, Err: err}
+		}
+		run = cleanup.Run(l.chain.consent)
 	}
-	run := cleanup.Run(l.chain.consent)
 	defer l.show(ctx, run)()
 	result.State, result.Rows, result.Err = run.Execute(ctx)
 	return result

@@ -52,22 +52,32 @@ func (e *Engine) Tables(ctx context.Context, actor policy.Actor, graph string) (
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	tables := make([]owner.TableHealth, len(keys))
-	reading, ctx := errgroup.WithContext(ctx)
+	return eachTable(ctx, setup, graph, keys, func(key string) (owner.TableHealth, error) {
+		health, err := setup.Lake.Health(ctx, graph, key, setup.Settings.Indexes)
+		if err == nil || errors.Is(err, backend.ErrCatalog) {
+			return health, err
+		}
+		return owner.TableHealth{Key: key, Histogram: []owner.SizeBucket{}, Error: err.Error()}, nil
+	})
+}
+
+// eachTable asks about several tables at a time, and gives the answers in order. An error ends it.
+func eachTable[Answer any](ctx context.Context, setup Setup, graph string, keys []string, ask func(key string) (Answer, error)) ([]Answer, error) {
+	answers := make([]Answer, len(keys))
+	reading, wanted := errgroup.WithContext(ctx)
 	reading.SetLimit(setup.Settings.LimitsFor(graph).PlanningConcurrency)
 	for i, key := range keys {
 		reading.Go(func() (err error) {
-			if tables[i], err = setup.Lake.Health(ctx, graph, key); err == nil || errors.Is(err, backend.ErrCatalog) {
-				return err
+			if wanted.Err() == nil {
+				answers[i], err = ask(key)
 			}
-			tables[i] = owner.TableHealth{Key: key, Histogram: []owner.SizeBucket{}, Error: err.Error()}
-			return nil
+			return err
 		})
 	}
-	if err := reading.Wait(); err != nil {
+	if err := cmp.Or(reading.Wait(), context.Cause(ctx)); err != nil {
 		return nil, unavailable(err)
 	}
-	return tables, nil
+	return answers, nil
 }
 
 // tablesFor makes the checks that precede a preview of a run, and returns all the graph's tables.

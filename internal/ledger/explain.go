@@ -23,6 +23,9 @@ func explain(run Run) string {
 		if run.Cancellation != nil {
 			return run.Cancellation.By + " asked to cancel it."
 		}
+		if run.Live != nil && run.Live.Tail != "" {
+			return "Its tables are done, and it is " + run.Live.Tail + "."
+		}
 		if run.State == Publishing {
 			return "The rewritten tables are being committed."
 		}
@@ -128,6 +131,9 @@ func explainSucceeded(run Run) string {
 		if table.Outcome == Optimized && table.Reason != "" {
 			sentences = append(sentences, table.Key+" was published, but a later step failed"+because(string(table.Reason))+".")
 		}
+	}
+	if run.Omnigraph == nil {
+		sentences = append(sentences, explainTails(run.Operation)...)
 	}
 	if run.LateCancel() && run.Cancellation != nil {
 		sentences = append(sentences, "The cancel by "+run.Cancellation.By+" came too late.")

@@ -1,9 +1,18 @@
 package ledger
 
+import (
+	"cmp"
+	"strings"
+)
+
 // Tail is the outcome of a step that follows an optimize, and never fails it.
 type Tail struct {
 	Outcome TailOutcome `json:"outcome"`
 	Detail  string      `json:"detail,omitempty"`
+	// Why explains a Detail that is a token.
+	Why string `json:"why,omitempty"`
+	// Bytes is the size of the artifact.
+	Bytes int64 `json:"bytes,omitempty"`
 }
 
 // TailOutcome is how a tail ended.
@@ -32,3 +41,28 @@ const (
 	SkippedByCancel      = "cancelled"
 	SizeLimit            = "size_limit"
 )
+
+// explainTails has a sentence for each tail that did something, or should have.
+func explainTails(op Operation) (sentences []string) {
+	if clear := op.ConfigurationClear; clear != nil {
+		switch clear.Outcome {
+		case Cleared:
+			sentences = append(sentences, strings.TrimSpace("Cleared unwanted properties "+clear.Detail)+".")
+		case TailFailed:
+			sentences = append(sentences, "Clearing properties failed"+because(clear.Detail)+".")
+		case TailUnknown:
+			sentences = append(sentences, "Clearing properties may not have landed"+because(clear.Detail)+".")
+		default:
+		}
+	}
+	switch artifact := op.Artifact; {
+	case artifact == nil || artifact.Detail == NoEdgeTypes:
+	case artifact.Outcome == Refreshed:
+		sentences = append(sentences, "Refreshed the adjacency artifact.")
+	case artifact.Outcome == TailSkipped:
+		sentences = append(sentences, "The adjacency artifact was skipped"+because(cmp.Or(artifact.Why, artifact.Detail))+".")
+	case artifact.Outcome == TailFailed:
+		sentences = append(sentences, "The adjacency artifact failed"+because(artifact.Detail)+".")
+	}
+	return sentences
+}

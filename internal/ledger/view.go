@@ -151,6 +151,8 @@ type Live struct {
 	BytesSpent        int64 `json:"bytes_spent"`
 	ByteBudget        int64 `json:"byte_budget"`
 	MaxBytesPerSecond int64 `json:"max_bytes_per_second"`
+	// Tail says what the run is doing now that its tables are published.
+	Tail string `json:"tail,omitempty"`
 }
 
 // Progress is the side file that an owner replaces while a run is live.

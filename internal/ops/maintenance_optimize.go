@@ -93,6 +93,8 @@ func (r OptimizeRequest) Command() string {
 func (r OptimizeRequest) validate() error {
 	err := r.Options.ValidateFor(r.kind())
 	switch {
+	case r.All && r.Kind.Stepwise():
+		err = fmt.Errorf("a %s takes one namespace at a time", r.Kind.Says().Noun)
 	case r.All == (r.Graph != ""):
 		err = errors.New("name one namespace, or give --all")
 	case r.All && (r.Options.Tables != nil || r.Options.StartAt != ""):

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"slices"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
@@ -37,4 +38,20 @@ func (r OptimizeRequest) preview(ctx context.Context, inspector owner.Inspector,
 	default:
 		return inspector.Preview(ctx, graph, r.Options)
 	}
+}
+
+// RepairReport finds what is wrong with some tables of a graph, or with all of them.
+func (o *Ops) RepairReport(ctx context.Context, place, graph string, tables []string) (owner.RepairReport, error) {
+	report, err := Ask(ctx, o, owner.AskRepair, place, graph, owner.RepairQuestion{Tables: tables, Place: place})
+	if !slices.ContainsFunc(report.Faults, func(fault owner.Fault) bool { return fault.RunID != "" }) {
+		return report, err
+	}
+	// Whoever answered may not have been the owner, and so cannot tell a live run's files from leftovers.
+	root, err := o.Runs(ctx, place)
+	for _, run := range root.Runs {
+		if run.Reading == ledger.ReadingRunning || run.State == ledger.Succeeded {
+			report.Faults = slices.DeleteFunc(report.Faults, func(fault owner.Fault) bool { return fault.RunID == run.ID })
+		}
+	}
+	return report, err
 }

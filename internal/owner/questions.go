@@ -17,9 +17,12 @@ type Question[Body, Answer any] struct {
 
 // The questions.
 var (
-	AskCleanup  = Question[CleanupQuestion, CleanupPreview]{"preview-cleanup"}
-	AskIndex    = Question[ledger.Options, Preview]{"preview-index"}
-	AskFullText = Question[ledger.Options, Preview]{"preview-full-text"}
+	AskCleanup   = Question[CleanupQuestion, CleanupPreview]{"preview-cleanup"}
+	AskIndex     = Question[ledger.Options, Preview]{"preview-index"}
+	AskFullText  = Question[ledger.Options, Preview]{"preview-full-text"}
+	AskRepair    = Question[RepairQuestion, RepairReport]{"repair-report"}
+	AskSearch    = Question[SearchQuestion, Answers[Matches]]{"search"}
+	AskNeighbors = Question[NeighborsQuestion, Answers[Neighbors]]{"neighbors"}
 )
 
 // Of puts the question to a server or a local root.

@@ -48,6 +48,12 @@ type Settings struct {
 	// Lease is the length of an owner's lease on a root on S3.
 	Lease Duration `toml:"lease,omitempty"`
 
+	// Indexes is the directory of the full-text files and adjacency artifacts. A root on S3 has none unless it says so.
+	Indexes            string `toml:"indexes,omitempty"`
+	ArtifactWriteLimit Size   `toml:"artifact_write_limit,omitempty"`
+	// ClearProperties are removed from the tables after each optimize.
+	ClearProperties []string `toml:"clear_properties,omitempty"`
+
 	Catalog Catalog `toml:"catalog"`
 	Limits  Limits  `toml:"limits,omitempty"`
 	// Namespace overrides Limits by name.
@@ -105,6 +111,9 @@ func (s Settings) Serves(graph string) bool {
 	return len(s.Namespaces) == 0 || slices.Contains(s.Namespaces, graph)
 }
 
+// ArtifactLimit is the largest adjacency artifact that is written.
+func (s Settings) ArtifactLimit() int64 { return int64(cmp.Or(s.ArtifactWriteLimit, 512<<20)) }
+
 // LimitsFor returns a namespace's limits, with the defaults filled in.
 func (s Settings) LimitsFor(graph string) Limits {
 	own, all := s.Namespace[graph], s.Limits
@@ -142,6 +151,7 @@ func LoadSettings(root string) (Settings, error) {
 	if err != nil {
 		return settings, exit.Errorf(exit.Usage, "%s: %w", path, err)
 	}
+	settings.Indexes = cmp.Or(settings.Indexes, "indexes")
 	for _, file := range settings.paths() {
 		if *file != "" && !filepath.IsAbs(*file) {
 			*file = filepath.Join(root, *file)
@@ -154,7 +164,7 @@ func LoadSettings(root string) (Settings, error) {
 }
 
 func (s *Settings) paths() []*string {
-	return []*string{&s.Tokens, &s.Policy, &s.TLSCert, &s.TLSKey}
+	return []*string{&s.Tokens, &s.Policy, &s.TLSCert, &s.TLSKey, &s.Indexes}
 }
 
 // ReadTyped reads a small file that a person wrote, which may be a symlink and may start with a byte-order mark.
@@ -191,6 +201,12 @@ func (s *Settings) parse(data []byte) error {
 	}
 	if lease := s.Lease.Duration; lease != 0 && (lease < shortestLease || lease > longestLease) {
 		return fmt.Errorf("a lease lasts from %s to %s", shortestLease, longestLease)
+	}
+	if s.ArtifactWriteLimit > 2<<30 {
+		return errors.New("artifact_write_limit is at most 2GiB")
+	}
+	if strings.Contains(s.Indexes, "://") {
+		return errors.New("indexes must be a directory on the owner's host")
 	}
 	err = cmp.Or(s.Catalog.Validate(), s.Limits.Fill(ledger.Options{}).Validate())
 	for _, limits := range s.Namespace {

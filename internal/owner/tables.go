@@ -30,6 +30,8 @@ type TableHealth struct {
 	Rows      int64        `json:"rows"`
 	Histogram []SizeBucket `json:"histogram"`
 	Gain      Gain         `json:"gain"`
+	// Indexes describes those that the table declares.
+	Indexes []IndexHealth `json:"indexes,omitempty"`
 	// LeftAlone says why a run would leave the table, or some of its files, as they are.
 	LeftAlone string `json:"left_alone,omitempty"`
 	// Error says why the table could not be read. Only Key is set beside it.

@@ -131,6 +131,19 @@ func maintenanceActions() []*action {
 		name: "cleanup", keys: keys("X"), scopes: selecting, about: "Expire old snapshots and delete unneeded files",
 		label: saysIf("clean up", (*console).listsMaintenance), refusal: (*console).rootRefusal, run: (*console).cleanup,
 	}, {
+		name: "index", keys: keys("i"), scopes: selecting, about: "Build bloom filters or full-text indexes",
+		label: saysIf("index", func(c *console) bool {
+			table, _ := c.selected().(tableItem)
+			return table.TableHealth != nil && table.Indexes != nil
+		}),
+		refusal: (*console).rootRefusal, run: (*console).index,
+	}, {
+		name: "look-up", keys: keys("l"), scopes: selecting, about: "Search the table's text, or list an id's edges",
+		label: says("look up"), refusal: (*console).lookUpRefusal, run: (*console).lookUp,
+	}, {
+		name: "repair-report", keys: keys("v"), scopes: selecting, about: "Examine tables for damage, and see what to do",
+		label: saysIf("examine", func(c *console) bool { return c.view == c.views.tables }), refusal: (*console).rootRefusal, run: (*console).repairReport,
+	}, {
 		name: "history", keys: keys("h"), scopes: selecting, about: "Show past runs, with a trend for each table",
 		label: saysIf("history", (*console).listsMaintenance), refusal: (*console).rootRefusal, run: (*console).history,
 	}}

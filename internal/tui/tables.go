@@ -128,6 +128,9 @@ func (l *tableList) cells(_ *console, it item) []draw.Line {
 	if t.Gain.FilesRemoved > 0 {
 		gain = draw.Accent.Text(text.Count(int(t.after()), "file"))
 	}
+	if index := t.troubledIndex(); index.Kind != "" {
+		gain = draw.Join(dot, draw.Warn.Text("index "+string(index.State)), gain)
+	}
 	return []draw.Line{draw.Plain.Text(name), draw.Plain.Text(number(t.Files)), draw.Plain.Text(size(t.Bytes)), draw.Dim.Text(number(t.Rows)), gain, t.trend.spark(t.Files)}
 }
 
@@ -178,11 +181,13 @@ func (t tableItem) copied() string {
 
 func (t tableItem) after() int64 { return t.Files - t.Gain.FilesRemoved + t.Gain.FilesAdded }
 
-func (t tableItem) detail(_ *console, p *draw.Page) {
+func (t tableItem) detail(c *console, p *draw.Page) {
 	if t.Error != "" {
 		p.Block(draw.Bad.Text("error: "), draw.Plain, t.Error)
+		p.Wrap(c.keys.hint("repair-report", "says what to do."))
 		return
 	}
+	t.drawIndexes(c, p)
 	if t.Gain.FilesRemoved > 0 {
 		p.Wrap(draw.Plain.Textf("A run would rewrite %s (%s) as about %s.", text.Count(int(t.Gain.FilesRemoved), "file"), size(t.Gain.SourceBytes), number(t.Gain.FilesAdded)))
 	}

@@ -41,7 +41,7 @@ type Lake interface {
 	// Tables lists a graph's keys, sorted bytewise.
 	Tables(ctx context.Context, graph string) ([]string, error)
 	// Health describes one table. Like Plan, it writes nothing.
-	Health(ctx context.Context, graph, key string) (owner.TableHealth, error)
+	Health(ctx context.Context, graph, key, indexDir string) (owner.TableHealth, error)
 	Plan(ctx context.Context, graph, key string, options ledger.Options) (Plan, error)
 
 	// Commit moves every table from its recorded head, or none. Any error
@@ -64,11 +64,13 @@ type Measure struct {
 	Rows      int64
 	Bytes     int64
 	BlobBytes int64
+	// IndexRows counts the rows that get an index which they lacked.
+	IndexRows int64
 }
 
 // Plus adds two measures.
 func (m Measure) Plus(other Measure) Measure {
-	return Measure{m.Fragments + other.Fragments, m.Rows + other.Rows, m.Bytes + other.Bytes, m.BlobBytes + other.BlobBytes}
+	return Measure{m.Fragments + other.Fragments, m.Rows + other.Rows, m.Bytes + other.Bytes, m.BlobBytes + other.BlobBytes, m.IndexRows + other.IndexRows}
 }
 
 // Excess is a measure that is over its ceiling.
@@ -84,6 +86,7 @@ func (m Measure) Over(ceiling Measure) (Excess, bool) {
 		{"source_rows", m.Rows, ceiling.Rows},
 		{"source_bytes", m.Bytes, ceiling.Bytes},
 		{"blob_bytes", m.BlobBytes, ceiling.BlobBytes},
+		{"index_rows", m.IndexRows, ceiling.IndexRows},
 	} {
 		if e.Permit > 0 && e.Have > e.Permit {
 			return e, true
@@ -103,6 +106,8 @@ type Outline struct {
 	LeftAlone string
 	// Unmeasured says why Source.BlobBytes is unknown, if it was asked for.
 	Unmeasured string
+	// Edges is set for a table that belongs in its graph's adjacency artifact.
+	Edges bool
 }
 
 // Plan is the work that one table needs.

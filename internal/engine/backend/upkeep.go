@@ -2,16 +2,56 @@ package backend
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
 )
 
+// ErrUnanswered marks a change of one table that may or may not have landed.
+var ErrUnanswered = errors.New("the catalog gave no answer")
+
 // Upkeep is the maintenance of a Lake other than rewriting files.
 type Upkeep interface {
 	// Cleaner starts one cleanup, or its preview.
 	Cleaner(graph string, rules Retention) Cleaner
+	// Indexes returns the files derived from a graph's tables. Dir is empty if the root has no place for them.
+	Indexes(graph, dir string) Indexes
+	// Examine finds what is wrong with a table, and its indexes that are not current. It writes nothing.
+	Examine(ctx context.Context, graph, key string, exam Examination) ([]owner.Fault, []owner.IndexHealth, error)
+	// ClearProperties removes those of the named properties that a table has, and reports whether it had any.
+	ClearProperties(ctx context.Context, graph, key string, names []string) (bool, error)
+}
+
+// Examination is what a repair report needs to know of the root.
+type Examination struct {
+	IndexDir string
+	// Runs holds, by nonce, the ids of the runs that may have left files.
+	Runs map[string]string
+}
+
+// Indexes are a graph's full-text files and its adjacency artifact. A table that declares no such index gives a nil answer.
+type Indexes interface {
+	// PlanFullText writes nothing. The Rebuilder is nil if there is no work.
+	PlanFullText(ctx context.Context, key, branch string) (Outline, Rebuilder, error)
+	Search(ctx context.Context, key string, question owner.SearchQuestion) (*owner.TableAnswer[owner.Matches], error)
+
+	HasArtifact() bool
+	// RefreshArtifact rebuilds it if an edge table has changed. The end of ctx stops the reading, but not the writing.
+	RefreshArtifact(ctx context.Context, limit int64) ledger.Tail
+	Neighbors(ctx context.Context, key string, question owner.NeighborsQuestion) (*owner.TableAnswer[owner.Neighbors], error)
+}
+
+// Rebuilder replaces an index in one step, or fails and leaves the old one.
+type Rebuilder func(ctx context.Context, meter Meter) (rows int64, err error)
+
+// Stamp says what an index was built from. It is stored in the index.
+type Stamp struct {
+	TableUUID string `json:"table_uuid"`
+	// Snapshot is zero for a table that had none.
+	Snapshot int64 `json:"snapshot_id,string"`
+	FieldIDs []int `json:"field_ids"`
 }
 
 // Retention says what a cleanup keeps, beyond branch heads and tags.

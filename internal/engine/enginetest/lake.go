@@ -147,7 +147,7 @@ func (l *Lake) Tables(_ context.Context, graph string) ([]string, error) {
 }
 
 // Health implements backend.Lake.
-func (l *Lake) Health(ctx context.Context, graph, key string) (owner.TableHealth, error) {
+func (l *Lake) Health(ctx context.Context, graph, key, _ string) (owner.TableHealth, error) {
 	return owner.TableHealth{Key: key, Files: l.Files(graph, key), Histogram: []owner.SizeBucket{}}, l.reach(ctx, Plan, key)
 }
 

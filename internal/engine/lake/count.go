@@ -22,9 +22,16 @@ type expectation struct {
 	atMost bool
 }
 
-func (e expectation) check(read int64, outputs []iceberg.DataFile) error {
+func (e expectation) checkRead(read int64) error {
 	if read > e.rows || read < e.rows && !e.atMost {
 		return fmt.Errorf("the data files gave %d rows, but the table's manifests promise %d; a file may be damaged", read, e.rows)
+	}
+	return nil
+}
+
+func (e expectation) check(read int64, outputs []iceberg.DataFile) error {
+	if err := e.checkRead(read); err != nil {
+		return err
 	}
 	var written int64
 	for _, output := range outputs {

@@ -10,7 +10,7 @@ import (
 )
 
 // Health implements backend.Lake.
-func (l *Lake) Health(ctx context.Context, graph, key string) (_ owner.TableHealth, err error) {
+func (l *Lake) Health(ctx context.Context, graph, key, indexDir string) (_ owner.TableHealth, err error) {
 	defer contain(&err)
 	p, err := l.newPlan(ctx, graph, key, ledger.Options{})
 	if err == nil {
@@ -30,6 +30,7 @@ func (l *Lake) Health(ctx context.Context, graph, key string) (_ owner.TableHeal
 		DeleteFiles:    p.survey.deleteFiles,
 		TargetFileSize: p.targetSize,
 		LeftAlone:      p.leftAlone,
+		Indexes:        indexes{l, graph, indexDir}.describe(ctx, p.survey, false),
 		Histogram: []owner.SizeBucket{
 			{Below: 16 << 10}, {Below: 128 << 10}, {Below: 1 << 20}, {Below: 8 << 20}, {Below: 64 << 20}, {Below: 256 << 20}, {},
 		},

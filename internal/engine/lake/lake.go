@@ -59,6 +59,8 @@ type version struct {
 	location   string
 	meta       table.Metadata
 	files      storage
+	// onBranch is the branch that is read and committed to, or empty for main.
+	onBranch string
 }
 
 func (l *Lake) load(ctx context.Context, graph, key string) (*version, error) {

@@ -37,8 +37,15 @@ func (g group) measure() (total backend.Measure) {
 }
 
 func (s *source) measure() backend.Measure {
-	return backend.Measure{Fragments: 1, Rows: s.File.Count(), Bytes: s.File.FileSizeBytes(), BlobBytes: s.blobBytes}
+	size := backend.Measure{Fragments: 1, Rows: s.File.Count(), Bytes: s.File.FileSizeBytes(), BlobBytes: s.blobBytes}
+	if s.unindexed {
+		size.IndexRows = size.Rows
+	}
+	return size
 }
+
+// due reports whether a file gains from a rewrite even alone.
+func (s *source) due() bool { return s.hasDeletes() || s.unindexed }
 
 type plan struct {
 	lake       *Lake
@@ -50,6 +57,8 @@ type plan struct {
 	partitions int
 	leftAlone  string
 	unmeasured string
+	// indexOnly rewrites each file that lacks a bloom filter by itself, and no other.
+	indexOnly bool
 }
 
 // Plan implements backend.Lake.
@@ -59,7 +68,11 @@ func (l *Lake) Plan(ctx context.Context, graph, key string, options ledger.Optio
 	if err != nil {
 		return nil, err
 	}
-	if files, few := p.survey.tooFewFiles(); few {
+	if p.indexOnly && !p.survey.wantsBloom() {
+		p.leftAlone = p.whyNoIndexWork(0)
+		return p, nil
+	}
+	if files, few := p.survey.tooFewFiles(); few && !p.survey.wantsBloom() {
 		p.fragments, p.leftAlone = files, fewFilesReason(files)
 		return p, nil
 	}
@@ -73,7 +86,7 @@ func (l *Lake) Plan(ctx context.Context, graph, key string, options ledger.Optio
 }
 
 func (l *Lake) newPlan(ctx context.Context, graph, key string, options ledger.Options) (*plan, error) {
-	v, err := l.load(ctx, graph, key)
+	v, err := l.loadOn(ctx, graph, key, options.Branch)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +100,7 @@ func (l *Lake) newPlan(ctx context.Context, graph, key string, options ledger.Op
 		survey:     listed,
 		targetSize: cmp.Or(options.TargetFileSize, max(own, 0), table.WriteTargetFileSizeBytesDefault),
 		minFiles:   max(options.MinInputFiles, defaultMinInputFiles),
+		indexOnly:  options.IndexOnly,
 	}, nil
 }
 
@@ -100,6 +114,9 @@ func fewFilesReason(files int64) string {
 // choose sorts the files that are worth rewriting into groups.
 func (p *plan) choose(ctx context.Context, patterns []string) error {
 	if err := p.survey.readManifests(ctx, nil); err != nil {
+		return err
+	}
+	if err := p.survey.markUnindexed(ctx); err != nil {
 		return err
 	}
 	p.fragments = int64(len(p.survey.data))
@@ -122,7 +139,7 @@ func (p *plan) choose(ctx context.Context, patterns []string) error {
 			continue
 		}
 		matched++
-		if src.File.FileSizeBytes() >= p.targetSize-p.targetSize/4 && !src.hasDeletes() {
+		if src.File.FileSizeBytes() >= p.targetSize-p.targetSize/4 && !src.due() || p.indexOnly && !src.unindexed {
 			continue
 		}
 		if err := ctx.Err(); err != nil {
@@ -167,6 +184,8 @@ func describeRefused(refused map[string]int) string {
 
 func (p *plan) whyNoWork(matched, small int) string {
 	switch {
+	case p.indexOnly:
+		return p.whyNoIndexWork(matched)
 	case len(p.groups) > 0:
 		return ""
 	case p.fragments < 2:
@@ -194,7 +213,7 @@ func (p *plan) pack(bucket group) {
 		bin, size = nil, 0
 	}
 	for _, src := range bucket.sources {
-		if len(bin) > 0 && size+src.File.FileSizeBytes() > p.targetSize {
+		if len(bin) > 0 && (p.indexOnly || size+src.File.FileSizeBytes() > p.targetSize) {
 			flush()
 		}
 		bin, size = append(bin, src), size+src.File.FileSizeBytes()
@@ -205,7 +224,7 @@ func (p *plan) pack(bucket group) {
 func withoutBulky(bin []*source, size int64) []*source {
 	i := slices.IndexFunc(bin, func(src *source) bool {
 		own := src.File.FileSizeBytes()
-		return own >= bulkyBytes && own > bulkyRatio*(size-own) && !src.hasDeletes()
+		return own >= bulkyBytes && own > bulkyRatio*(size-own) && !src.due()
 	})
 	if i < 0 {
 		return bin
@@ -215,7 +234,7 @@ func withoutBulky(bin []*source, size int64) []*source {
 }
 
 func (p *plan) worthwhile(sources []*source) bool {
-	return len(sources) >= p.minFiles || slices.ContainsFunc(sources, (*source).hasDeletes)
+	return len(sources) >= p.minFiles || slices.ContainsFunc(sources, (*source).due)
 }
 
 func (p *plan) measureBlobs() {
@@ -232,7 +251,7 @@ func (p *plan) measureBlobs() {
 }
 
 func (p *plan) Outline() backend.Outline {
-	outline := backend.Outline{Fragments: p.fragments, LeftAlone: p.leftAlone, Unmeasured: p.unmeasured}
+	outline := backend.Outline{Fragments: p.fragments, LeftAlone: p.leftAlone, Unmeasured: p.unmeasured, Edges: p.survey.edges() != nil}
 	for _, g := range p.groups {
 		size := g.measure()
 		outline.Source = outline.Source.Plus(size)

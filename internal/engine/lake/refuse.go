@@ -22,7 +22,7 @@ func (v *version) refusal() string {
 	if properties["encryption.key-id"] != "" {
 		return "the table is encrypted"
 	}
-	if snapshot := v.meta.CurrentSnapshot(); snapshot != nil && snapshot.ManifestList == "" {
+	if snapshot := v.head(); snapshot != nil && snapshot.ManifestList == "" {
 		return "the snapshot has no manifest list; any commit by a current writer will give it one"
 	}
 	for _, field := range leafFields(v.meta.CurrentSchema().Fields()) {

@@ -27,7 +27,7 @@ func (p *plan) Rewrite(ctx context.Context, job backend.Job) (_ backend.Staged, 
 	p.survey.files = p.survey.files.Within(ctx) // Planning's context may have ended.
 	st := &staged{
 		lake: p.lake, job: job, files: p.survey.files, latest: p.survey,
-		graph: p.survey.graph, key: p.survey.key, tableUUID: p.survey.meta.TableUUID(),
+		graph: p.survey.graph, key: p.survey.key, branch: p.survey.onBranch, tableUUID: p.survey.meta.TableUUID(),
 		readSequence: p.survey.snapshot.SequenceNumber,
 	}
 	defer func() {
@@ -109,6 +109,11 @@ func (p *plan) rewriteGroup(ctx context.Context, job backend.Job, g group, into 
 	}
 	if err := expected.check(read.rows, outputs); err != nil {
 		return nil, err
+	}
+	if size.IndexRows > 0 {
+		if err := p.survey.checkIndexed(outputs); err != nil {
+			return nil, err
+		}
 	}
 	if job.Verify {
 		job.Meter.Verifying()

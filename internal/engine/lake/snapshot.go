@@ -44,7 +44,7 @@ type addition struct {
 }
 
 // stage writes a snapshot that follows the surveyed one, and the metadata file
-// that makes it main's head. Only the catalog's pointer is left to move.
+// that makes it the branch's head. Only the catalog's pointer is left to move.
 func (s *survey) stage(into *draft, edit change) (ledger.Head, error) {
 	snapshot := table.Snapshot{
 		SnapshotID:  rand.Int64N(math.MaxInt64-1) + 1,
@@ -74,7 +74,7 @@ func (s *survey) stage(into *draft, edit change) (ledger.Head, error) {
 	if err := builder.AddSnapshot(&snapshot); err != nil {
 		return head, err
 	}
-	if err := builder.NewRetainingSnapshotRefUpdate(table.MainBranch, snapshot.SnapshotID, table.BranchRef).Apply(builder); err != nil {
+	if err := builder.NewRetainingSnapshotRefUpdate(s.branch(), snapshot.SnapshotID, table.BranchRef).Apply(builder); err != nil {
 		return head, err
 	}
 	if edit.runID != "" {

@@ -22,7 +22,8 @@ type rewritten struct {
 	outputs []iceberg.DataFile
 	draft   *draft
 	// inPlace is set if the outputs have the sources' spec and partition.
-	inPlace bool
+	inPlace   bool
+	indexRows int64
 }
 
 // imprint is all that decides which rows a data file contributes.
@@ -36,7 +37,7 @@ type imprint struct {
 }
 
 func newRewritten(g group, files *draft) *rewritten {
-	done := &rewritten{draft: files, inPlace: true}
+	done := &rewritten{draft: files, inPlace: true, indexRows: g.measure().IndexRows}
 	for _, src := range g.sources {
 		done.sources = append(done.sources, src.imprint())
 		done.inPlace = done.inPlace && int(src.File.SpecID()) == g.partition.spec.ID()
@@ -78,6 +79,7 @@ type staged struct {
 	job        backend.Job
 	files      storage
 	graph, key string
+	branch     string
 	tableUUID  uuid.UUID
 	// readSequence is the sequence number of the snapshot that was read.
 	readSequence int64
@@ -158,6 +160,7 @@ func (st *staged) Prepare(ctx context.Context) (_ backend.Prepared, err error) {
 	for _, g := range st.groups {
 		prepared.Head.Files = append(prepared.Head.Files, g.draft.locations()...)
 		prepared.Work.FragmentsRemoved += int64(len(g.sources))
+		prepared.Work.RowsIndexed += g.indexRows
 		prepared.Work.FragmentsAdded += int64(len(g.outputs))
 		for _, src := range g.sources {
 			prepared.Work.SourceBytes += src.size
@@ -178,6 +181,7 @@ func (st *staged) surveyAt(ctx context.Context, location string) (*survey, error
 	if v.meta.TableUUID() != st.tableUUID {
 		return nil, errors.New("the table was replaced by another of the same name")
 	}
+	v.onBranch = st.branch
 	return v.survey(ctx, st.latest)
 }
 

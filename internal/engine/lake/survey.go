@@ -32,6 +32,8 @@ type source struct {
 	// repeated marks a path that the table lists more than once.
 	repeated  bool
 	blobBytes int64
+	// unindexed marks a file that lacks a bloom filter which the table declares.
+	unindexed bool
 }
 
 func (s *source) hasDeletes() bool {
@@ -39,7 +41,7 @@ func (s *source) hasDeletes() bool {
 }
 
 func (v *version) listManifests() (*survey, error) {
-	s := &survey{version: v, snapshot: v.meta.CurrentSnapshot()}
+	s := &survey{version: v, snapshot: v.head()}
 	if s.snapshot == nil {
 		return s, nil
 	}
@@ -135,7 +137,7 @@ func newSource(entry iceberg.ManifestEntry) *source {
 }
 
 func (s *survey) matchDeletes(ctx context.Context, byPath map[string]*source) error {
-	tasks, err := s.through(manifestIO{s.files}).Scan().PlanFiles(ctx)
+	tasks, err := s.through(manifestIO{s.files}).Scan(table.WithSnapshotID(s.snapshot.SnapshotID)).PlanFiles(ctx)
 	if err != nil {
 		return fmt.Errorf("match delete files to data files: %w", err)
 	}

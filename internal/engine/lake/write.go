@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math/bits"
 	"strconv"
 
 	"github.com/apache/iceberg-go"
@@ -73,10 +72,9 @@ func (v *version) unpartitionedStandIn(order table.SortOrder, rows int64) (table
 	}
 	properties[table.WriteFormatDefaultKey] = "parquet"
 	properties[table.ParquetCompressionKey], _ = v.codec()
-	// The library gives every bloom filter the maximum size, even for four rows.
-	bloomBytes := min(int64(1)<<bits.Len64(uint64(max(rows, 512)*2)),
-		properties.GetInt64(table.ParquetBloomFilterMaxBytesKey, table.ParquetBloomFilterMaxBytesDefault))
-	properties[table.ParquetBloomFilterMaxBytesKey] = strconv.FormatInt(bloomBytes, 10)
+	if err := v.spellBloom(properties, rows); err != nil {
+		return nil, err
+	}
 
 	builder, err := table.NewMetadataBuilder(v.meta.Version())
 	if err != nil {

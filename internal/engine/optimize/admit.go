@@ -35,6 +35,7 @@ func newAdmission(options ledger.Options) *admission {
 			// A table larger than the whole budget would otherwise stop every run that reached it.
 			Bytes:     cmp.Or(options.MaxSourceBytes, options.RunSourceBytes),
 			BlobBytes: options.MaxBlobBytes,
+			IndexRows: options.MaxIndexRows,
 		},
 		budget: options.RunSourceBytes,
 		fit:    options.Fit,
@@ -69,7 +70,7 @@ func (a *admission) judge(plan backend.Plan) ledger.Result {
 	a.spent += outline.Source.Bytes
 	return ledger.Result{
 		Outcome: ledger.Optimized, Detail: cmp.Or(detail, outline.LeftAlone), More: detail != "", FragmentsBefore: outline.Fragments,
-		Work: ledger.Work{FragmentsRemoved: outline.Source.Fragments, FragmentsAdded: outline.Outputs, SourceBytes: outline.Source.Bytes},
+		Work: ledger.Work{FragmentsRemoved: outline.Source.Fragments, FragmentsAdded: outline.Outputs, SourceBytes: outline.Source.Bytes, RowsIndexed: outline.Source.IndexRows},
 	}
 }
 

@@ -8,20 +8,15 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/unjam-dev/unjam/internal/engine/backend"
 	"github.com/unjam-dev/unjam/internal/ledger"
 )
-
-// throttleSteps is how many times a second a throttled read reports progress.
-const throttleSteps = 20
 
 // board holds every table's row and progress, for the run and for whoever watches it.
 type board struct {
 	began    time.Time
 	options  ledger.Options
-	throttle *rate.Limiter
+	throttle backend.Throttle
 
 	mu     sync.Mutex
 	tables []tableState
@@ -37,12 +32,9 @@ type tableState struct {
 }
 
 func newBoard(keys []string, options ledger.Options) *board {
-	b := &board{began: time.Now(), options: options, tables: make([]tableState, len(keys))}
+	b := &board{began: time.Now(), options: options, throttle: backend.NewThrottle(options.MaxBytesPerSecond), tables: make([]tableState, len(keys))}
 	for i, key := range keys {
 		b.tables[i] = tableState{key: key, progress: ledger.TableProgress{Phase: ledger.PhaseWaiting}}
-	}
-	if limit := options.MaxBytesPerSecond; limit > 0 {
-		b.throttle = rate.NewLimiter(rate.Limit(limit), int(max(1, limit/throttleSteps)))
 	}
 	return b
 }
@@ -182,20 +174,11 @@ type tableMeter struct {
 }
 
 func (m tableMeter) Read(ctx context.Context, bytes int64) error {
-	for bytes > 0 {
-		step := bytes
-		if throttle := m.board.throttle; throttle != nil {
-			step = min(bytes, int64(throttle.Burst()))
-			if err := throttle.WaitN(ctx, int(step)); err != nil {
-				return err
-			}
-		}
-		bytes -= step
+	return m.board.throttle.Pass(ctx, bytes, func(step int64) {
 		m.board.update(m.table, func(t *tableState) {
 			t.progress.Phase, t.progress.BytesDone = ledger.PhaseRewriting, t.progress.BytesDone+step
 		})
-	}
-	return ctx.Err()
+	})
 }
 
 func (m tableMeter) FileDone() {

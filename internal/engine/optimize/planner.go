@@ -50,10 +50,15 @@ func (r *Run) plan(ctx context.Context, i int) planned {
 	plan, err := r.lake.Plan(ctx, r.graph, r.keys[i], r.options)
 	if err == nil {
 		plan.Split(pieces(r.contention[r.keys[i]]))
-		r.board.planned(i, plan.Outline().Source)
+		outline := plan.Outline()
+		r.board.planned(i, outline.Source)
+		r.edges.CompareAndSwap(false, outline.Edges)
 	}
 	return planned{plan: plan, err: err, took: time.Since(began)}
 }
+
+// SawEdges reports whether any table that was planned is an edge table.
+func (r *Run) SawEdges() bool { return r.edges.Load() }
 
 // Preview plans every table as Execute would, and writes nothing.
 func (r *Run) Preview(ctx context.Context) (owner.Preview, error) {

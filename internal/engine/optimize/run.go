@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/engine/backend"
@@ -47,6 +48,7 @@ type Run struct {
 	staged  []backend.Staged
 	index   map[string]int
 	minutes *minutes
+	edges   atomic.Bool
 }
 
 // New prepares a run over keys, in that order. The options have their defaults filled in.

@@ -94,6 +94,71 @@ paths:
         "200": {description: The answer, content: {application/json: {schema: {$ref: "#/components/schemas/CleanupPreview"}}}}
         4XX: {$ref: "#/components/responses/Refusal"}
         5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/index:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Start a build of bloom filters
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Lookup"}
+        "202": {$ref: "#/components/responses/Lookup"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/preview-index:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Plan a build of bloom filters
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Options"}}}}
+      responses:
+        "200": {description: The answer, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/full-text:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Start a rebuild of full-text indexes
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}}
+      responses:
+        "200": {$ref: "#/components/responses/Lookup"}
+        "202": {$ref: "#/components/responses/Lookup"}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/preview-full-text:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Plan a rebuild of full-text indexes
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Options"}}}}
+      responses:
+        "200": {description: The answer, content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/search:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Search the full-text indexes
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/SearchQuestion"}}}}
+      responses:
+        "200": {description: The answer, content: {application/json: {schema: {$ref: "#/components/schemas/SearchAnswers"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/neighbors:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Look an id up in the adjacency artifact
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/NeighborsQuestion"}}}}
+      responses:
+        "200": {description: The answer, content: {application/json: {schema: {$ref: "#/components/schemas/NeighborsAnswers"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
+  /graphs/{graph}/maintenance/repair-report:
+    parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph"]
+    post:
+      summary: Examine the tables, and change nothing
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/RepairQuestion"}}}}
+      responses:
+        "200": {description: The answer, content: {application/json: {schema: {$ref: "#/components/schemas/RepairReport"}}}}
+        4XX: {$ref: "#/components/responses/Refusal"}
+        5XX: {$ref: "#/components/responses/Refusal"}
   /graphs/{graph}/maintenance/{id}:
     parameters: [$ref: "#/components/parameters/Contract", $ref: "#/components/parameters/Graph", $ref: "#/components/parameters/Run"]
     get:
@@ -298,8 +363,10 @@ components:
     Tail:
       type: object
       properties:
-        outcome: {type: string}
+        outcome: {type: string, enum: [cleared, nothing_to_clear, not_run, unknown, refreshed, unchanged, skipped, failed]}
         detail: {type: string}
+        why: {type: string}
+        bytes: {type: integer}
     Timings:
       type: object
       properties:
@@ -372,6 +439,7 @@ components:
         bytes_planned: {type: integer}
         bytes_spent: {type: integer}
         byte_budget: {type: integer}
+        tail: {type: string}
         max_bytes_per_second: {type: integer}
     Progress:
       type: object
@@ -471,6 +539,7 @@ components:
         rows: {type: integer}
         histogram: {type: array, items: {$ref: "#/components/schemas/SizeBucket"}}
         gain: {$ref: "#/components/schemas/Gain"}
+        indexes: {type: array, items: {$ref: "#/components/schemas/IndexHealth"}}
         left_alone: {type: string}
         error: {type: string}
     SizeBucket:
@@ -514,3 +583,94 @@ components:
         location: {type: string}
         bytes: {type: integer}
         modified: {type: string, format: date-time}
+    IndexHealth:
+      type: object
+      properties:
+        kind: {type: string, enum: [bloom, full-text, adjacency]}
+        columns: {type: array, items: {type: string}}
+        state: {type: string, enum: [current, behind, missing, broken, unknown]}
+        detail: {type: string}
+    SearchQuestion:
+      type: object
+      properties:
+        words: {type: string}
+        tables: {type: array, items: {type: string}}
+        branch: {type: string}
+        limit: {type: integer}
+    SearchAnswers:
+      type: object
+      properties:
+        tables: {type: array, items: {$ref: "#/components/schemas/SearchAnswer"}}
+    SearchAnswer:
+      type: object
+      properties:
+        key: {type: string}
+        index: {$ref: "#/components/schemas/IndexHealth"}
+        found: {$ref: "#/components/schemas/Matches"}
+    Matches:
+      type: object
+      properties:
+        count: {type: integer}
+        rows: {type: array, items: {$ref: "#/components/schemas/Hit"}}
+    Hit:
+      type: object
+      properties:
+        id: {type: string}
+        excerpt: {type: string}
+    NeighborsQuestion:
+      type: object
+      properties:
+        id: {type: string}
+        tables: {type: array, items: {type: string}}
+        limit: {type: integer}
+    NeighborsAnswers:
+      type: object
+      properties:
+        tables: {type: array, items: {$ref: "#/components/schemas/NeighborsAnswer"}}
+    NeighborsAnswer:
+      type: object
+      properties:
+        key: {type: string}
+        index: {$ref: "#/components/schemas/IndexHealth"}
+        found: {$ref: "#/components/schemas/Neighbors"}
+    Neighbors:
+      type: object
+      properties:
+        out_count: {type: integer}
+        out: {type: array, items: {type: string}}
+        in_count: {type: integer}
+        in: {type: array, items: {type: string}}
+    RepairQuestion:
+      type: object
+      properties:
+        tables: {type: array, items: {type: string}}
+        place: {type: string}
+    RepairReport:
+      type: object
+      properties:
+        graph: {type: string}
+        tables_examined: {type: integer}
+        faults: {type: array, items: {$ref: "#/components/schemas/Fault"}}
+    Fault:
+      type: object
+      properties:
+        key: {type: string}
+        kind: {type: string, enum: [unreadable_metadata, unreadable_manifest, missing_file, wrong_size, catalog_behind, stray_metadata, run_leftovers, stale_index, not_examined]}
+        damage: {type: boolean}
+        detail: {type: string}
+        files: {type: array, items: {$ref: "#/components/schemas/FaultyFile"}}
+        file_count: {type: integer}
+        refs: {type: array, items: {$ref: "#/components/schemas/BrokenRef"}}
+        run_id: {type: string}
+        advice: {type: string}
+        command: {type: string}
+    FaultyFile:
+      type: object
+      properties:
+        location: {type: string}
+        detail: {type: string}
+    BrokenRef:
+      type: object
+      properties:
+        name: {type: string}
+        whole_snapshot: {type: string}

@@ -98,6 +98,9 @@ func TestTheOpenAPIFileDescribesExactlyTheWireTypes(t *testing.T) {
 		"Root": reflect.TypeFor[ledger.Root](), "History": reflect.TypeFor[owner.History](),
 		"GraphList": reflect.TypeFor[owner.GraphList](), "TableList": reflect.TypeFor[owner.TableList](),
 		"CleanupQuestion": reflect.TypeFor[owner.CleanupQuestion](), "CleanupPreview": reflect.TypeFor[owner.CleanupPreview](),
+		"SearchQuestion": reflect.TypeFor[owner.SearchQuestion](), "SearchAnswers": reflect.TypeFor[owner.Answers[owner.Matches]](),
+		"NeighborsQuestion": reflect.TypeFor[owner.NeighborsQuestion](), "NeighborsAnswers": reflect.TypeFor[owner.Answers[owner.Neighbors]](),
+		"RepairQuestion": reflect.TypeFor[owner.RepairQuestion](), "RepairReport": reflect.TypeFor[owner.RepairReport](),
 	} {
 		doc.matchType(t, name, doc.Components.Schemas[name], typ)
 	}

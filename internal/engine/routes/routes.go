@@ -74,6 +74,9 @@ type route struct {
 	admit func(*engine.Engine, context.Context, policy.Actor, string) error
 }
 
+// afterTheBody leaves the check to the engine alone, where the body may name the branch that it is made on.
+func afterTheBody(*engine.Engine, context.Context, policy.Actor, string) error { return nil }
+
 var table = []route{
 	{pattern: "GET /healthz", handle: (*Server).health, open: true},
 	{pattern: "GET /readyz", handle: (*Server).readiness, open: true},
@@ -85,6 +88,13 @@ var table = []route{
 	{pattern: "POST /graphs/{graph}/maintenance/optimize", handle: submitting(ledger.KindOptimize)},
 	{pattern: "POST /graphs/{graph}/maintenance/cleanup", handle: submitting(ledger.KindCleanup), admit: (*engine.Engine).AdmitToCleanup},
 	{pattern: "POST /graphs/{graph}/maintenance/preview-cleanup", handle: asking((*engine.Engine).PreviewCleanup), admit: (*engine.Engine).AdmitToCleanup},
+	{pattern: "POST /graphs/{graph}/maintenance/index", handle: submitting(ledger.KindIndex), admit: afterTheBody},
+	{pattern: "POST /graphs/{graph}/maintenance/preview-index", handle: asking((*engine.Engine).PreviewIndex), admit: afterTheBody},
+	{pattern: "POST /graphs/{graph}/maintenance/full-text", handle: submitting(ledger.KindFullText), admit: afterTheBody},
+	{pattern: "POST /graphs/{graph}/maintenance/preview-full-text", handle: asking((*engine.Engine).PreviewFullText), admit: afterTheBody},
+	{pattern: "POST /graphs/{graph}/maintenance/search", handle: asking((*engine.Engine).Search), admit: afterTheBody},
+	{pattern: "POST /graphs/{graph}/maintenance/neighbors", handle: asking((*engine.Engine).Neighbors), admit: afterTheBody},
+	{pattern: "POST /graphs/{graph}/maintenance/repair-report", handle: asking((*engine.Engine).RepairReport)},
 	{pattern: "POST /graphs/{graph}/maintenance/preview", handle: asking((*engine.Engine).Preview)},
 	{pattern: "GET /graphs/{graph}/maintenance/{id}", handle: (*Server).lookup},
 	{pattern: "GET /graphs/{graph}/maintenance/{id}/events", handle: (*Server).events},

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+// shownFiles is how many of a fault's files are printed. The JSON has more.
+const shownFiles = 5
+
+func newRepairReport(a *app) *cobra.Command {
+	var tables []string
+	var check bool
+	cmd := &cobra.Command{
+		Use:   "repair-report ROOT NAMESPACE",
+		Short: "Find damage in a namespace's tables, and say what to do",
+		Long: `Read every snapshot of every table down to its files, and report what is missing,
+wrongly sized, unreadable, left over or out of date. It changes nothing, and is not recorded.`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			report, err := a.ops.RepairReport(cmd.Context(), a.config.Expand(args[0]), args[1], trimmed(tables))
+			if err != nil {
+				return err
+			}
+			if a.json {
+				err = printJSON(report)
+			} else {
+				printFaults(report)
+			}
+			if err == nil && check && report.Damaged() > 0 {
+				return exit.Quietly(exit.Failed)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringSliceVar(&tables, "tables", nil, "only these `TABLES`")
+	cmd.Flags().BoolVar(&check, "check", false, "exit 1 if a table is damaged")
+	return cmd
+}
+
+func printFaults(report owner.RepairReport) {
+	for _, fault := range report.Faults {
+		say(os.Stdout, "%s: %s: %s (%s)", fault.Key, fault.Weight(), fault.Detail, fault.Kind)
+		shown := fault.Files[:min(len(fault.Files), shownFiles)]
+		for _, file := range shown {
+			say(os.Stdout, "    %s", joinDetail(file.Location, file.Detail))
+		}
+		if more := fault.FileCount - len(shown); more > 0 {
+			say(os.Stdout, "    and %s", text.Count(more, "more file"))
+		}
+		say(os.Stdout, "  %s", fault.Advice)
+		if fault.Command != "" {
+			say(os.Stdout, "    %s", fault.Command)
+		}
+		say(os.Stdout, "")
+	}
+	say(os.Stdout, "%s", report.Summary())
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ops"
+	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/text"
+)
+
+func newSearch(a *app) *cobra.Command {
+	var question owner.SearchQuestion
+	cmd := &cobra.Command{
+		Use:   "search ROOT NAMESPACE WORD...",
+		Short: "Search a namespace's full-text indexes",
+		Long: `List the rows that have every word, best first. Case and accents do not count, and a
+word that ends in * is a prefix. It says when an index is behind its table, and exits 1
+if one cannot be used.`,
+		Example: "  unjam search /srv/lake/maintenance wiki stale 'lock*'",
+		Args:    cobra.MinimumNArgs(3),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			root := a.config.Expand(args[0])
+			question.Words, question.Tables = strings.Join(args[2:], " "), trimmed(question.Tables)
+			answers, err := ops.Ask(cmd.Context(), a.ops, owner.AskSearch, root, args[1], question)
+			if err != nil {
+				return err
+			}
+			none := "no table there declares a full-text index on that branch; set the table property unjam.full-text.columns, then run unjam index --full-text"
+			return printAnswers(a, answers, root, args[1], question.Branch, none, func(key string, found owner.Matches) {
+				say(os.Stdout, "%s: %s%s", key, text.Count(int(found.Count), "row"), listed(len(found.Rows), found.Count))
+				var rows [][]string
+				for _, hit := range found.Rows {
+					rows = append(rows, []string{hit.ID, strings.Join(strings.Fields(hit.Excerpt), " ")})
+				}
+				printTable(os.Stdout, "  ", rows)
+			})
+		},
+	}
+	cmd.Flags().StringSliceVar(&question.Tables, "tables", nil, "only these `TABLES`")
+	cmd.Flags().StringVar(&question.Branch, "branch", "", "the indexes of this `BRANCH` (default main)")
+	cmd.Flags().Var(countFlag[int]{&question.Limit}, "limit", "rows to list for each table (default 20)")
+	return cmd
+}
+
+func listed(shown int, count int64) string {
+	if int64(shown) == count {
+		return ""
+	}
+	return fmt.Sprintf(" (--limit lists %d)", shown)
+}
+
+// printAnswers shows what each index said, and warns of each that is not current.
+func printAnswers[Answer any](a *app, answers owner.Answers[Answer], root, graph, branch, none string, show func(key string, found Answer)) (err error) {
+	if len(answers.Tables) == 0 {
+		err = exit.Errorf(exit.Failed, "%s", none)
+	}
+	for _, table := range answers.Tables {
+		if !table.Index.State.Usable() {
+			err = exit.Quietly(exit.Failed)
+		} else if !a.json {
+			show(table.Key, table.Found)
+		}
+		if table.Index.State == owner.IndexCurrent {
+			continue
+		}
+		say(os.Stderr, "warning: %s: %s", table.Key, table.Index.Words())
+		rebuild := table.Index.Rebuild(root, graph, table.Key)
+		if branch != "" {
+			rebuild = append(rebuild, "--branch", branch)
+		}
+		if table.Index.State != owner.IndexUnknown {
+			say(os.Stderr, "Build it with: %s", text.Command(rebuild...))
+		}
+	}
+	if a.json {
+		return cmp.Or(printJSON(answers), err)
+	}
+	return err
+}
