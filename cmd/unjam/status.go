@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -71,7 +72,7 @@ func runStatus(ctx context.Context, a *app, args []string, flags statusFlags) er
 		return flags.olderThan > 0 && time.Since(f.Since) < flags.olderThan
 	})
 	if a.json {
-		err = printJSON(statusJSON{Findings: findings, Errors: survey.Problems()})
+		err = printStatusJSON(findings, survey.Problems())
 	} else {
 		printFindings(findings)
 		printTally(survey, findings)
@@ -83,6 +84,17 @@ func runStatus(ctx context.Context, a *app, args []string, flags statusFlags) er
 		return exit.Quietly(exit.Failed)
 	}
 	return nil
+}
+
+// printStatusJSON prints a statusJSON without holding its text, which can be hundreds of megabytes.
+func printStatusJSON(findings []finding.Finding, problems []finding.Problem) error {
+	out := bufio.NewWriter(os.Stdout)
+	fmt.Fprint(out, "{\n  \"findings\": ")
+	listed := text.WriteJSONList(out, len(findings), func(i int) finding.Plain { return findings[i].Plain() }, "  ", "  ")
+	fmt.Fprint(out, ",\n  \"errors\": ")
+	reported := text.WriteJSONList(out, len(problems), func(i int) finding.Problem { return problems[i] }, "  ", "  ")
+	fmt.Fprint(out, "\n}\n")
+	return cmp.Or(listed, reported, out.Flush())
 }
 
 func printFindings(findings []finding.Finding) {

@@ -86,15 +86,34 @@ type Finding struct {
 	Processes []Process `json:"processes,omitempty"`
 }
 
-// MarshalJSON writes empty lists as [] and times in UTC.
-func (f Finding) MarshalJSON() ([]byte, error) {
-	type plain Finding
+// MarshalJSON implements json.Marshaler.
+func (f Finding) MarshalJSON() ([]byte, error) { return json.Marshal(f.Plain()) }
+
+// Plain is a finding with no MarshalJSON, whose output encoding/json would parse again.
+type Plain Finding
+
+// Plain returns f as it is written: with empty lists for nil ones, and its time in UTC.
+func (f Finding) Plain() Plain {
 	f.Since = f.Since.UTC()
-	f.Evidence, f.Remedies = append([]string{}, f.Evidence...), append([]Remedy{}, f.Remedies...)
+	if f.Evidence == nil {
+		f.Evidence = []string{}
+	}
+	if f.Remedies == nil {
+		f.Remedies = []Remedy{}
+	}
 	if f.Details == nil {
 		f.Details = map[string]string{}
 	}
-	return json.Marshal(plain(f))
+	return Plain(f)
+}
+
+// Concat joins lists. It may return one of them, which spares copying a very long one.
+func Concat(lists ...[]Finding) []Finding {
+	lists = slices.DeleteFunc(slices.Clone(lists), func(list []Finding) bool { return len(list) == 0 })
+	if len(lists) == 1 {
+		return lists[0]
+	}
+	return slices.Concat(lists...)
 }
 
 // Sort orders findings by place, then by worktree with the worst worktree first, then worst first.

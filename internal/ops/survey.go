@@ -48,7 +48,7 @@ func (o *Ops) Scan(ctx context.Context, site *place.Site) Report {
 	}
 	scans.Wait()
 
-	report := Report{Place: site.Place, Site: look.Site, Findings: slices.Concat(found...)}
+	report := Report{Place: site.Place, Site: look.Site, Findings: finding.Concat(found...)}
 	report.Problems = problems(site.Place.String(), errors.Join(look.Unsearched, errors.Join(errs...)))
 	for i, err := range errs {
 		if err != nil {
@@ -60,8 +60,9 @@ func (o *Ops) Scan(ctx context.Context, site *place.Site) Report {
 			return !place.Within(site.Only, f.Path) && !place.Within(f.Path, site.Only)
 		})
 	}
+	where := site.Place.String()
 	for i, f := range report.Findings {
-		f.Place = site.Place.String()
+		f.Place = where
 		report.Findings[i] = terminate.Offer(f)
 	}
 	finding.Sort(report.Findings)
@@ -136,7 +137,11 @@ func (o *Ops) each(ctx context.Context, places []place.Place, look func(*place.S
 
 // Findings lists each finding once, under the first place that holds it, unless a later one knows more of it.
 func (s Survey) Findings() []finding.Finding {
-	all, seen := []finding.Finding{}, map[finding.ID]int{}
+	count := 0
+	for _, report := range s {
+		count += len(report.Findings)
+	}
+	all, seen := make([]finding.Finding, 0, count), make(map[finding.ID]int, count)
 	for _, report := range s {
 		for _, f := range report.Findings {
 			if i, listed := seen[f.ID]; !listed {

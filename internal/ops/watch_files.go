@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/fsnotify/fsnotify"
 
@@ -28,12 +27,12 @@ type fileWatch struct {
 	watcher  *fsnotify.Watcher
 	// selective holds the working directories, where only names that a source marks matter.
 	selective sync.Map
-	// latest is the path of the last event that mattered.
-	latest atomic.Pointer[string]
+	// changed holds the paths of the events that mattered, as far as there is room.
+	changed chan string
 }
 
 func (w *Watcher) watchFiles(ctx context.Context, p place.Place) *fileWatch {
-	files := &fileWatch{stirred: newSignal()}
+	files := &fileWatch{stirred: newSignal(), changed: make(chan string, 256)}
 	// Elsewhere fsnotify opens every file in a directory, which would make unjam a holder of its locks.
 	if runtime.GOOS != "linux" || p.URL != nil {
 		return files
@@ -62,11 +61,22 @@ func (f *fileWatch) listen(ctx context.Context, marked func(name string) bool) {
 			f.stirred.raise()
 		case event := <-f.watcher.Events:
 			if _, selective := f.selective.Load(filepath.Dir(event.Name)); !selective || marked(filepath.Base(event.Name)) {
-				f.latest.Store(&event.Name)
+				select {
+				case f.changed <- event.Name:
+				default:
+				}
 				f.stirred.raise()
 			}
 		}
 	}
+}
+
+// drain returns the paths that changed since it was last called.
+func (f *fileWatch) drain() (paths []string) {
+	for range len(f.changed) {
+		paths = append(paths, <-f.changed)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(paths)))
 }
 
 // follow watches the site's directories, and reports whether any was not watched before.

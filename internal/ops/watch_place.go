@@ -84,11 +84,7 @@ func (p *placeWatch) keepScanning(ctx context.Context) {
 		case <-due:
 		case <-p.scanNow:
 		case <-p.files.stirred:
-			time.Sleep(settle)
-			if changed := p.files.latest.Swap(nil); changed != nil && p.site != nil && p.cost > settle {
-				attempt(func() { p.peek(ctx, *changed) }, p.fail)
-			}
-			time.Sleep(time.Until(p.last.At.Add(restWhenBusy * p.cost)))
+			p.peekUntil(ctx, p.last.At.Add(restWhenBusy*p.cost))
 		case site := <-p.found:
 			if site != nil && sameSite(p.site, site) {
 				continue
@@ -98,6 +94,25 @@ func (p *placeWatch) keepScanning(ctx context.Context) {
 		if p.site != nil {
 			attempt(func() { p.scan(ctx) }, p.fail)
 			due = time.After(p.rest())
+		}
+	}
+}
+
+// peekUntil answers file events with peeks until the next scan may begin.
+func (p *placeWatch) peekUntil(ctx context.Context, rested time.Time) {
+	for {
+		time.Sleep(settle)
+		// In a place with one checkout, a peek would be the whole scan.
+		if changed := p.files.drain(); len(changed) > 0 && p.site != nil && len(p.site.Checkouts) > 1 && p.cost > settle {
+			attempt(func() { p.peek(ctx, changed) }, p.fail)
+		}
+		if !time.Now().Before(rested) {
+			return
+		}
+		select {
+		case <-p.files.stirred:
+		case <-time.After(time.Until(rested)):
+			return
 		}
 	}
 }
@@ -140,11 +155,11 @@ func (p *placeWatch) scan(ctx context.Context) {
 	p.last.Polled = p.files.shortage
 }
 
-// peek shows what is new in one repository, ahead of the slow scan of a place that has hundreds.
-func (p *placeWatch) peek(ctx context.Context, changed string) {
+// peek shows what is new in a few repositories, ahead of the slow scan of a place that has hundreds.
+func (p *placeWatch) peek(ctx context.Context, changed []string) {
 	part := place.Site{Place: p.place, Only: p.site.Only}
 	for _, checkout := range p.site.Checkouts {
-		if place.Within(checkout.Common, changed) || filepath.Dir(changed) == checkout.Top {
+		if slices.ContainsFunc(changed, func(path string) bool { return place.Within(checkout.Common, path) || filepath.Dir(path) == checkout.Top }) {
 			part.Checkouts = append(part.Checkouts, checkout)
 		}
 	}
@@ -153,7 +168,7 @@ func (p *placeWatch) peek(ctx context.Context, changed string) {
 		known[f.ID] = true
 	}
 	news := slices.DeleteFunc(p.ops.Scan(ctx, &part).Findings, func(f finding.Finding) bool {
-		return known[f.ID] || !place.Within(changed, f.Path)
+		return known[f.ID] || !slices.ContainsFunc(changed, func(path string) bool { return place.Within(path, f.Path) })
 	})
 	if len(news) > 0 {
 		p.last.Findings = slices.Concat(p.last.Findings, news)

@@ -95,7 +95,8 @@ func (p Place) Scheme() string {
 
 // Within reports whether path is dir or lies below it.
 func Within(dir, path string) bool {
-	return dir != "" && strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
+	rest, below := strings.CutPrefix(path, strings.TrimSuffix(dir, "/"))
+	return dir != "" && below && (rest == "" || rest[0] == '/')
 }
 
 // IsKnowledgeBase reports whether dir is the root of a Cartographer knowledge base.

@@ -23,6 +23,9 @@ import (
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
+// framesPerSecond halves the default wait for the next frame. No frame is drawn while nothing changes.
+const framesPerSecond = 120
+
 // Options say what the console watches, and how.
 type Options struct {
 	Ops    *ops.Ops
@@ -45,7 +48,7 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func (c *console) run(ctx context.Context) error {
-	program := tea.NewProgram(c, tea.WithoutSignalHandler(), tea.WithColorProfile(c.look.profile))
+	program := tea.NewProgram(c, tea.WithoutSignalHandler(), tea.WithColorProfile(c.look.profile), tea.WithFPS(framesPerSecond))
 
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGINT)

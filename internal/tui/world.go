@@ -65,7 +65,9 @@ func (w *world) after(snapshot ops.Snapshot) *world {
 	}
 	// A run to settle holds up less than a stuck or stale finding does, and more than the rest.
 	urgent := next.counts[finding.Stuck] + next.counts[finding.Stale]
-	next.overview = slices.Concat(next.attention[:urgent], troubled, next.attention[urgent:], problemRows(next.problems), running)
+	if next.overview = next.attention; len(troubled)+len(next.problems)+len(running) > 0 {
+		next.overview = slices.Concat(next.attention[:urgent], troubled, next.attention[urgent:], problemRows(next.problems), running)
+	}
 	return next
 }
 
@@ -75,7 +77,14 @@ func regrouped(r row, group string) row {
 }
 
 func judge(places []ops.PlaceState) *judged {
-	j := &judged{byID: map[finding.ID]findingItem{}, counts: map[finding.Verdict]int{}}
+	count := 0
+	for _, p := range places {
+		count += len(p.Findings)
+	}
+	j := &judged{
+		byID: make(map[finding.ID]findingItem, count), counts: map[finding.Verdict]int{},
+		locks: make([]row, 0, count), attention: make([]row, 0, count),
+	}
 	for _, p := range places {
 		for i := range p.Findings {
 			f := findingItem{&p.Findings[i], p.Old[p.Findings[i].ID]}

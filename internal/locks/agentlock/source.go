@@ -49,7 +49,7 @@ func (s Source) Scan(ctx context.Context, look locks.Look) ([]finding.Finding, e
 	if isRedis(look.Place) {
 		return scanRedis(ctx, s.withCredentials(look.Place.URL.String()), nil, settings)
 	}
-	var found []finding.Finding
+	var found [][]finding.Finding
 	var problems []error
 	dirs := storeDirs(look.Site, settings)
 	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
@@ -60,10 +60,10 @@ func (s Source) Scan(ctx context.Context, look locks.Look) ([]finding.Finding, e
 		if dirs[dir] == partly {
 			entries = slices.DeleteFunc(entries, func(e lockstore.Entry) bool { return !place.Within(look.Dir, e.Record.Tree) })
 		}
-		found = append(found, describeAll(dir, entries, settings)...)
+		found = append(found, describeAll(dir, entries, settings))
 	}
 	inRedis, err := s.scanRedisCheckouts(ctx, look.Site, settings)
-	return append(found, inRedis...), errors.Join(append(problems, err)...)
+	return finding.Concat(append(found, inRedis)...), errors.Join(append(problems, err)...)
 }
 
 // Recheck implements locks.Source.

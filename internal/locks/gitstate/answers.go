@@ -62,7 +62,7 @@ func askGit(ctx context.Context, w gitrepo.Worktree) (answers gitAnswers, err er
 	if !gitTrusts(w) {
 		return answers, nil
 	}
-	if answers.stateRefs, err = stateRefsOf(ctx, w); err != nil || answers.damage != nil {
+	if answers.stateRefs, err = stateRefsOf(ctx, w); err != nil || answers.damage != nil || w.NothingStaged() {
 		return answers, err
 	}
 	r := rescue.Repo{Worktree: w, Git: git.In(w.Top).Inert()}

@@ -2,7 +2,6 @@
 package safefile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -48,15 +47,28 @@ func Read(path string, limit int64) ([]byte, fs.FileInfo, error) {
 	}
 	defer file.Close()
 	if info.Size() <= limit {
-		content := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-		if _, err := content.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
+		content, err := readAbout(io.LimitReader(file, limit+1), info.Size())
+		if err != nil {
 			return nil, info, err
 		}
-		if int64(content.Len()) <= limit {
-			return content.Bytes(), info, nil
+		if int64(len(content)) <= limit {
+			return content, info, nil
 		}
 	}
 	return nil, info, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("%w: over %s", ErrTooLarge, humanize.IBytes(uint64(limit)))}
+}
+
+// readAbout reads to the end, in a single call if there are just size bytes.
+func readAbout(r io.Reader, size int64) ([]byte, error) {
+	content := make([]byte, size+1)
+	n, err := r.Read(content)
+	if errors.Is(err, io.EOF) || err == nil && int64(n) == size {
+		return content[:n], nil
+	} else if err != nil {
+		return nil, err
+	}
+	rest, err := io.ReadAll(r)
+	return append(content[:n], rest...), err
 }
 
 // Exists reports whether anything, even a dangling symlink, is at path.

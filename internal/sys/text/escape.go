@@ -2,10 +2,7 @@
 package text
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -72,29 +69,4 @@ func shellWord(word string) string {
 		}
 	}
 	return "$'" + out.String() + "'"
-}
-
-// WriteJSON writes value on one line, or indented. Beyond what encoding/json does, it escapes
-// DEL, the C1 controls and bidirectional marks, since JSON is often read on a terminal.
-func WriteJSON[T any](w io.Writer, value T, indent string) error {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	raw := func(r rune) bool { return r > '~' && unsafe(r) }
-	for rest := encoded.Bytes(); ; {
-		i := bytes.IndexFunc(rest, raw)
-		if i < 0 {
-			_, err := w.Write(rest)
-			return err
-		}
-		r, size := utf8.DecodeRune(rest[i:])
-		if _, err := fmt.Fprintf(w, `%s\u%04x`, rest[:i], r); err != nil {
-			return err
-		}
-		rest = rest[i+size:]
-	}
 }

@@ -2,7 +2,10 @@
 // All three follow a row's identity, not its position.
 package list
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
 // Row is one entry of a list. Rows of one group must be adjacent.
 type Row[T any] struct {
@@ -23,7 +26,11 @@ type List[T any] struct {
 }
 
 // Set replaces the rows. The cursor stays on its row, or where that was. Marks die with their rows.
+// The rows must not be changed afterwards.
 func (l *List[T]) Set(rows []Row[T]) {
+	if len(rows) > 0 && len(rows) == len(l.rows) && &rows[0] == &l.rows[0] {
+		return
+	}
 	was, _ := l.Current()
 	l.rows = rows
 	if len(l.marks) > 0 {
@@ -35,31 +42,54 @@ func (l *List[T]) Set(rows []Row[T]) {
 		}
 		l.marks = kept
 	}
-	l.sift(was.ID)
+	l.sift()
+	fromTop := l.cursor - l.top
+	if !l.Select(was.ID) {
+		l.Move(0)
+	}
+	l.top = max(0, l.cursor-fromTop)
 }
 
 // Filter shows only the rows that match.
 func (l *List[T]) Filter(query Query) {
-	was, _ := l.Current()
-	l.query, l.cursor, l.top = query, 0, 0
-	l.sift(was.ID)
+	was := int32(-1)
+	if len(l.shown) > 0 {
+		was = l.shown[l.cursor]
+	}
+	l.query, l.cursor = query, 0
+	l.sift()
+	if at, kept := slices.BinarySearch(l.shown, was); kept {
+		l.cursor = at
+	}
+	l.top = l.cursor
 }
 
 // Query returns the filter in force.
 func (l *List[T]) Query() Query { return l.query }
 
-func (l *List[T]) sift(selected string) {
-	l.shown = l.shown[:0]
-	for i := range l.rows {
-		if l.query.Matches(l.rows[i].Search) {
-			l.shown = append(l.shown, int32(i))
-		}
+// sift shares a long list out among the cores, since a key waits for it.
+func (l *List[T]) sift() {
+	const share = 8192
+	all := slices.Grow(l.shown[:0], len(l.rows))[:len(l.rows)]
+	passed := make([][]int32, (len(l.rows)+share-1)/share)
+	var sifters sync.WaitGroup
+	for n := range passed {
+		sifters.Go(func() {
+			from := n * share
+			kept := all[from:from]
+			for i := from; i < min(from+share, len(l.rows)); i++ {
+				if l.query.Matches(l.rows[i].Search) {
+					kept = append(kept, int32(i))
+				}
+			}
+			passed[n] = kept
+		})
 	}
-	fromTop := l.cursor - l.top
-	if !l.Select(selected) {
-		l.Move(0)
+	sifters.Wait()
+	l.shown = all[:0]
+	for _, kept := range passed {
+		l.shown = append(l.shown, kept...)
 	}
-	l.top = max(0, l.cursor-fromTop)
 }
 
 // Len counts the rows that are shown.
@@ -86,6 +116,9 @@ func (l *List[T]) Move(by int) { l.cursor = max(0, min(l.cursor+by, len(l.shown)
 
 // Select puts the cursor on a row, if that is shown.
 func (l *List[T]) Select(id string) bool {
+	if l.cursor < len(l.shown) && l.at(l.cursor).ID == id {
+		return true
+	}
 	i := slices.IndexFunc(l.shown, func(i int32) bool { return l.rows[i].ID == id })
 	if i >= 0 {
 		l.cursor = i
