@@ -36,7 +36,6 @@ func StartTrino(t testing.TB, postgreSQL, s3 string, properties ...string) *Trin
 	testkit.Check(t, os.Symlink(home+"/plugin/iceberg", dir+"/plugin/iceberg"))
 	server := &Trino{URL: "http://127.0.0.1:" + port}
 	testkit.Write(t, dir+"/config.properties", fmt.Sprintf(`node.environment=test
-node.data-dir=%[1]s
 node.bind-ip=127.0.0.1
 node.internal-address=127.0.0.1
 coordinator=true
