@@ -42,6 +42,7 @@ Ctrl-C stops following it. SIGTERM cancels it. ROOT may be a server's address.`,
 	flags.declare(cmd, &request, "show the plan, and what each limit would defer")
 	set.Var(sizeFlag{&o.TargetFileSize}, "target-file-size", "aim for files of this size (default: the table's own, else 512MiB)")
 	set.Var(countFlag[int]{&o.MinInputFiles}, "min-input-files", "merge only this many files or more (default 2)")
+	set.StringVar((*string)(&o.Executor), "executor", "", "`WHO` rewrites: local or trino (default: trino for tables over the root's trino_above)")
 	declareRewriteFlags(cmd, &request)
 	return cmd
 }
@@ -62,7 +63,7 @@ func declareRewriteFlags(cmd *cobra.Command, request *ops.OptimizeRequest) {
 	set.Var(countFlag[int64]{&o.MaxIndexRows}, "max-index-rows", "defer a table with more rows to index")
 	set.BoolVar(&o.Fit, "fit", false, "rewrite as much of a table as those ceilings allow, instead of deferring it")
 	set.Var(sizeFlag{&o.MaxBytesPerSecond}, "max-bytes-per-second", "read source files no faster than this")
-	set.Var(countFlag[int]{&o.PlanningConcurrency}, "planning-concurrency", "tables planned ahead (default 8)")
+	set.Var(countFlag[int]{&o.PlanningConcurrency}, "planning-concurrency", "tables planned ahead (default 8, or 64 over a network)")
 	set.Var(countFlag[int]{&o.RewriteConcurrency}, "rewrite-concurrency", "tables rewritten at once (default 4)")
 	set.BoolVar(&o.UntilDone, "until-done", false, "chain runs until every table has had its turn")
 	set.Var(millisFlag{&o.MaxDurationMS}, "max-duration", "start no table of the chain after this long")

@@ -52,6 +52,8 @@ type finding struct {
 	proof ledger.Proof
 	seen  string
 	err   error
+	// delivered is what Trino committed, if the run did not live to see that.
+	delivered *backend.Prepared
 }
 
 func (f finding) describe(key string) string {
@@ -106,6 +108,21 @@ func judgeTogether(ctx context.Context, lake backend.Lake, op *ledger.Operation,
 	}
 }
 
+func lookAtOwnCommit(ctx context.Context, lake backend.Lake, op *ledger.Operation, head ledger.Head) finding {
+	if head.Landed {
+		return finding{proof: ledger.Committed}
+	}
+	found := look(ctx, lake, op, head, true)
+	if found.proof == ledger.Committed && head.Trino != nil {
+		delivered, err := lake.Delivered(ctx, op.Graph, head)
+		if err != nil {
+			return finding{proof: ledger.Unproven, err: err}
+		}
+		found.delivered = &delivered
+	}
+	return found
+}
+
 // judgeSeparately needs proof from every table, and then gives each its row.
 func judgeSeparately(ctx context.Context, lake backend.Lake, op *ledger.Operation, attempt ledger.Attempt) {
 	findings := make([]finding, len(attempt.Heads))
@@ -113,20 +130,18 @@ func judgeSeparately(ctx context.Context, lake backend.Lake, op *ledger.Operatio
 	looking.SetLimit(probesAtOnce)
 	for i, head := range attempt.Heads {
 		looking.Go(func() error {
-			if findings[i].proof = ledger.Committed; !head.Landed {
-				findings[i] = look(ctx, lake, op, head, true)
-			}
+			findings[i] = lookAtOwnCommit(ctx, lake, op, head)
 			return nil
 		})
 	}
 	_ = looking.Wait()
 
 	op.Resolution = &ledger.Resolution{Proof: ledger.NotCommitted, Visited: len(findings)}
-	landed := map[string]bool{}
+	landed := map[string]finding{}
 	for i, found := range findings {
 		switch key := attempt.Heads[i].Key; found.proof {
 		case ledger.Committed:
-			landed[key] = true
+			landed[key] = found
 		case ledger.NotCommitted:
 		case ledger.HeadUnchanged, ledger.Unproven:
 			op.Resolution.Proof, op.Reason = found.proof, found.describe(key)
@@ -134,7 +149,9 @@ func judgeSeparately(ctx context.Context, lake backend.Lake, op *ledger.Operatio
 		}
 	}
 	for i, row := range attempt.Rows {
-		if !landed[row.Key] && (row.Outcome == ledger.Optimized || row.Outcome == "") {
+		if found, ok := landed[row.Key]; found.delivered != nil {
+			attempt.Rows[i].Result = found.delivered.Row(row.Result)
+		} else if !ok && (row.Outcome == ledger.Optimized || row.Outcome == "") {
 			attempt.Rows[i].Result = ledger.Result{Outcome: ledger.TableFailed, Failure: ledger.NotPublished, Detail: "the run was cut short before a commit of this table landed"}
 		}
 	}

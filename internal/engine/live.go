@@ -113,7 +113,9 @@ func (l *liveRun) execute(ctx context.Context) optimize.Result {
 	}
 	options := l.chain.bound(l.setup.Settings.LimitsFor(op.Graph).Fill(op.Options))
 	options.IndexOnly = op.Kind == ledger.KindIndex
-	run := optimize.New(l.setup.Lake, op.Graph, keys, options, contention)
+	lake, remember := l.skippingQuiet(ctx, options)
+	defer remember()
+	run := optimize.New(lake, op.Graph, keys, options, contention)
 	defer l.show(ctx, run)()
 	result := run.Execute(ctx, backend.Job{RunID: op.ID, Nonce: l.nonce, Verify: op.Options.Verify}, l)
 	if op.Kind == ledger.KindOptimize {

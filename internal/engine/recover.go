@@ -158,7 +158,7 @@ func (e *Engine) sweepRun(ctx context.Context, op ledger.Operation, staging ledg
 	}
 	if published.Separately && published.Catalog == lake.Identity() {
 		published.Heads = slices.DeleteFunc(published.Heads, func(head ledger.Head) bool {
-			if head.Landed {
+			if head.Landed || head.Trino != nil {
 				return false
 			}
 			proof, _, _ := lake.Probe(ctx, op.Graph, op.Nonce, head)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/unjam-dev/unjam/internal/engine/backend"
 	"github.com/unjam-dev/unjam/internal/engine/policy"
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
@@ -79,6 +80,12 @@ func (e *Engine) Submit(ctx context.Context, actor policy.Actor, graph string, s
 }
 
 func (s Setup) checkHold(graph string, options ledger.Options) error {
+	if options.Executor == ledger.Trino && s.Settings.Trino.URL == "" {
+		return owner.Refuse(owner.CodeBadRequest, backend.ErrNoTrino.Error())
+	}
+	if options.Executor == ledger.Trino && s.Settings.LimitsFor(graph).MaxBytesPerSecond > 0 {
+		return owner.Refuse(owner.CodeBadRequest, "the root sets max_bytes_per_second for "+graph+", and Trino cannot be held to that")
+	}
 	if ceiling := s.Settings.LimitsFor(graph).MaxGateHold; options.MaxGateHoldMS > ceiling.Milliseconds() {
 		return owner.Refuse(owner.CodePayloadTooLarge, fmt.Sprintf("a time limit of %d ms is above this root's ceiling of %s; "+
 			"chain shorter runs with --until-done, or raise max_gate_hold under [limits] in %s", options.MaxGateHoldMS, ceiling, owner.SettingsFile))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 )
 
 const runsPrefix = "runs/"
@@ -25,6 +26,20 @@ type Head struct {
 	Files []string `json:"files"`
 	// Landed is set if the commit was known to have landed when the attempt was written.
 	Landed bool `json:"landed,omitempty"`
+	// Trino is set if that makes the commit. To and Files are then empty.
+	Trino *Delegation `json:"trino,omitempty"`
+}
+
+// Delegation is a query that rewrites some files of a table, and commits.
+type Delegation struct {
+	Server string `json:"server"`
+	// Tag is the query's source, by which it can be found before its id is known.
+	Tag string `json:"tag"`
+	// StartBy is on the server's clock. A query that begins later does nothing.
+	StartBy time.Time `json:"start_by"`
+	// Sources are the files to replace. Once that has been done, Query says by which query instead.
+	Sources []string `json:"sources,omitempty"`
+	Query   string   `json:"query,omitempty"`
 }
 
 // Attempt is the write-once file that precedes each try at a commit.
@@ -148,7 +163,7 @@ func create[T Attempt | Staging | Summary | identity](ctx context.Context, store
 	return nil
 }
 
-func load[T Attempt | Staging | Summary | identity | Progress](ctx context.Context, store Store, key string, value *T) error {
+func load[T Attempt | Staging | Summary | identity | Progress | Quiet](ctx context.Context, store Store, key string, value *T) error {
 	data, _, err := store.Get(ctx, key)
 	if err == nil {
 		err = json.Unmarshal(data, value)

@@ -44,14 +44,17 @@ func Init(ctx context.Context, store Store) error {
 }
 
 func readRecord(ctx context.Context, store Store, strict bool) (*Record, Version, error) {
+	// On S3 each read is a round trip, so both are made at once.
 	var root identity
-	if err := load(ctx, store, identityKey, &root); err != nil {
+	identified := make(chan error, 1)
+	go func() { identified <- load(ctx, store, identityKey, &root) }()
+	data, version, err := store.Get(ctx, recordKey)
+	if err := <-identified; err != nil {
 		if _, garbled := errors.AsType[*json.SyntaxError](err); garbled || errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%w: %w; restore that file, or move %s aside and run unjam init again", ErrInvalid, err, ClusterDir)
 		}
 		return nil, Absent, err
 	}
-	data, version, err := store.Get(ctx, recordKey)
 	if errors.Is(err, fs.ErrNotExist) {
 		return &Record{Version: formatVersion, LedgerID: root.LedgerID}, Absent, nil
 	}

@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/sys/awsclient"
@@ -17,16 +17,16 @@ import (
 
 const (
 	putAttempts = 6
-	// replaceInterval spaces out the writes of a file that is replaced all the time, since each request is billed.
-	replaceInterval = 2 * time.Second
+	// progressInterval spaces out the writes of progress, since each request is billed.
+	progressInterval = 2 * time.Second
 )
 
 // Bucket is the store of a root on S3. Its conditions are the service's own, and its versions are ETags.
 type Bucket struct {
 	bucket *awsclient.Bucket
 	dir    string
-	// replaced holds when each key was last replaced.
-	replaced sync.Map
+	// shown is when progress was last written.
+	shown atomic.Pointer[time.Time]
 }
 
 // NewBucket returns the store of the root at a bucket's prefix.
@@ -80,12 +80,14 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte, expect Versio
 	}
 }
 
-// Replace implements Store. It drops a write that comes hard on the last one.
+// Replace implements Store. It drops progress that comes hard on the last.
 func (b *Bucket) Replace(ctx context.Context, key string, data []byte) error {
-	if last, ok := b.replaced.Load(key); ok && time.Since(last.(time.Time)) < replaceInterval {
-		return nil
+	if key == progressKey {
+		if last := b.shown.Load(); last != nil && time.Since(*last) < progressInterval {
+			return nil
+		}
+		b.shown.Store(new(time.Now()))
 	}
-	b.replaced.Store(key, time.Now())
 	return b.bucket.Put(ctx, b.Key(key), data)
 }
 
@@ -102,6 +104,8 @@ func (b *Bucket) List(ctx context.Context, prefix string) (keys []string, err er
 
 // Delete implements Store.
 func (b *Bucket) Delete(ctx context.Context, key string) error {
-	b.replaced.Delete(key)
+	if key == progressKey {
+		b.shown.Store(nil)
+	}
 	return b.bucket.Remove(ctx, b.Key(key))
 }

@@ -153,7 +153,20 @@ type Options struct {
 	OlderThanMS int64 `json:"older_than_ms,omitempty"`
 	// GraceMS is the age below which a cleanup deletes no file. It is nil for DefaultGrace.
 	GraceMS *int64 `json:"grace_ms,omitempty"`
+
+	// Executor is empty to choose for each table: Trino if it has over TrinoAbove bytes to rewrite, which the owner sets.
+	Executor   Executor `json:"executor,omitempty"`
+	TrinoAbove int64    `json:"-"`
 }
+
+// Executor is who rewrites a table.
+type Executor string
+
+// The owner itself, or a Trino cluster.
+const (
+	Local Executor = "local"
+	Trino Executor = "trino"
+)
 
 // Outcome is what a run did with one table.
 type Outcome string
@@ -208,6 +221,8 @@ type Result struct {
 	More bool `json:"more,omitempty"`
 	// Contention rises each time other writers overtake all of the table's rewrite, and falls when they overtake none.
 	Contention int `json:"contention,omitempty"`
+	// Executor is set if the table went to Trino.
+	Executor Executor `json:"executor,omitempty"`
 	// Snapshot ids are strings because JSON readers round 64-bit numbers.
 	InputSnapshot  string `json:"input_snapshot,omitempty"`
 	OutputSnapshot string `json:"output_snapshot,omitempty"`

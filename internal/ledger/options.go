@@ -30,7 +30,7 @@ var (
 		"until_done", "then_graphs", "max_duration_ms",
 	}
 	optionsOf = map[Kind][]string{
-		KindOptimize: slices.Concat(rewriteOptions, []string{"target_file_size", "min_input_files"}),
+		KindOptimize: slices.Concat(rewriteOptions, []string{"target_file_size", "min_input_files", "executor"}),
 		KindIndex:    slices.Concat(rewriteOptions, []string{"branch"}),
 		KindFullText: {"tables", "branch", "max_index_rows", "max_bytes_per_second"},
 		KindCleanup:  {"tables", "keep", "older_than_ms", "grace_ms"},
@@ -83,6 +83,10 @@ func (o Options) Validate() error {
 		return fmt.Errorf("max_source_bytes (%d) is above run_source_bytes (%d), so such a table could never have its turn", o.MaxSourceBytes, o.RunSourceBytes)
 	case max(o.PlanningConcurrency, o.RewriteConcurrency) > maxConcurrency:
 		return fmt.Errorf("concurrency is at most %d", maxConcurrency)
+	case o.Executor != "" && o.Executor != Local && o.Executor != Trino:
+		return fmt.Errorf("the executor is %s or %s", Local, Trino)
+	case o.Executor == Trino && (o.Verify || o.MaxBytesPerSecond > 0):
+		return errors.New("verify and max_bytes_per_second cannot be applied to Trino, which reads and commits by itself")
 	case o.MinInputFiles == 1:
 		return errors.New("min_input_files is at least 2: rewriting one file merges nothing")
 	case o.MaxDurationMS > maxDurationMS:

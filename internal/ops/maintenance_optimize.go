@@ -78,6 +78,7 @@ func (r OptimizeRequest) Command() string {
 	add("--max-bytes-per-second", owner.Size(o.MaxBytesPerSecond).String())
 	add("--target-file-size", owner.Size(o.TargetFileSize).String())
 	add("--min-input-files", strconv.Itoa(o.MinInputFiles))
+	add("--executor", string(o.Executor))
 	add("--max-duration", (time.Duration(o.MaxDurationMS) * time.Millisecond).String())
 	for _, option := range []struct {
 		flag string

@@ -104,7 +104,7 @@ func (r *BucketRoot) Settings(ctx context.Context) (settings Settings, err error
 	if err != nil {
 		return settings, exit.Errorf(exit.Usage, "%s: %w", r.Bucket.URL(r.SettingsKey()), err)
 	}
-	if settings.Catalog.Pyiceberg == "" {
+	if settings.onS3 = true; settings.Catalog.Pyiceberg == "" {
 		settings.Catalog.S3 = settings.Catalog.S3.orLike(r.parameters)
 	}
 	return settings, nil

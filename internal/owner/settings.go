@@ -55,9 +55,12 @@ type Settings struct {
 	ClearProperties []string `toml:"clear_properties,omitempty"`
 
 	Catalog Catalog `toml:"catalog"`
+	Trino   Trino   `toml:"trino,omitempty"`
 	Limits  Limits  `toml:"limits,omitempty"`
 	// Namespace overrides Limits by name.
 	Namespace map[string]Limits `toml:"namespace,omitempty"`
+
+	onS3 bool
 }
 
 // Limits are the defaults for a run's options, and the ceiling on its time limit.
@@ -67,6 +70,8 @@ type Limits struct {
 	PlanningConcurrency int      `toml:"planning_concurrency,omitempty"`
 	RewriteConcurrency  int      `toml:"rewrite_concurrency,omitempty"`
 	MaxBytesPerSecond   Size     `toml:"max_bytes_per_second,omitempty"`
+	// TrinoAbove sends a table with more than this to rewrite to Trino.
+	TrinoAbove Size `toml:"trino_above,omitempty"`
 }
 
 // Duration is a time.Duration as people write it, such as "90s".
@@ -119,12 +124,17 @@ func (s Settings) LimitsFor(graph string) Limits {
 	own, all := s.Namespace[graph], s.Limits
 	hold := cmp.Or(own.GateHold, all.GateHold)
 	ceiling := cmp.Or(own.MaxGateHold, all.MaxGateHold, Duration{max(5*time.Minute, hold.Duration)})
+	planning := 8
+	if s.onS3 || s.Catalog.S3 != (S3{}) || s.Catalog.Kind() != SQLite && s.Catalog.URI != "" {
+		planning = 64 // Planning then mostly waits for answers.
+	}
 	return Limits{
 		GateHold:            Duration{min(cmp.Or(hold.Duration, time.Minute), ceiling.Duration)},
 		MaxGateHold:         ceiling,
-		PlanningConcurrency: cmp.Or(own.PlanningConcurrency, all.PlanningConcurrency, 8),
+		PlanningConcurrency: cmp.Or(own.PlanningConcurrency, all.PlanningConcurrency, planning),
 		RewriteConcurrency:  cmp.Or(own.RewriteConcurrency, all.RewriteConcurrency, 4),
 		MaxBytesPerSecond:   cmp.Or(own.MaxBytesPerSecond, all.MaxBytesPerSecond),
+		TrinoAbove:          cmp.Or(own.TrinoAbove, all.TrinoAbove),
 	}
 }
 
@@ -133,6 +143,7 @@ func (l Limits) Fill(options ledger.Options) ledger.Options {
 	options.MaxGateHoldMS = cmp.Or(options.MaxGateHoldMS, l.GateHold.Milliseconds())
 	options.PlanningConcurrency = cmp.Or(options.PlanningConcurrency, l.PlanningConcurrency)
 	options.RewriteConcurrency = cmp.Or(options.RewriteConcurrency, l.RewriteConcurrency)
+	options.TrinoAbove = int64(l.TrinoAbove)
 	options.MaxBytesPerSecond = cmp.Or(options.MaxBytesPerSecond, int64(l.MaxBytesPerSecond))
 	return options
 }
@@ -208,7 +219,7 @@ func (s *Settings) parse(data []byte) error {
 	if strings.Contains(s.Indexes, "://") {
 		return errors.New("indexes must be a directory on the owner's host")
 	}
-	err = cmp.Or(s.Catalog.Validate(), s.Limits.Fill(ledger.Options{}).Validate())
+	err = cmp.Or(s.Catalog.Validate(), s.validateTrino(), s.Limits.Fill(ledger.Options{}).Validate())
 	for _, limits := range s.Namespace {
 		err = cmp.Or(err, limits.Fill(ledger.Options{}).Validate())
 	}

@@ -40,6 +40,8 @@ type Lake interface {
 	Graphs(ctx context.Context) ([]string, error)
 	// Tables lists a graph's keys, sorted bytewise.
 	Tables(ctx context.Context, graph string) ([]string, error)
+	// Location names a table's current metadata file, and reads none.
+	Location(ctx context.Context, graph, key string) (string, error)
 	// Health describes one table. Like Plan, it writes nothing.
 	Health(ctx context.Context, graph, key, indexDir string) (owner.TableHealth, error)
 	Plan(ctx context.Context, graph, key string, options ledger.Options) (Plan, error)
@@ -52,6 +54,8 @@ type Lake interface {
 	Probe(ctx context.Context, graph, nonce string, head ledger.Head) (ledger.Proof, string, error)
 	// Fence ensures that a commit built on head can no longer land. It changes no row.
 	Fence(ctx context.Context, graph string, head ledger.Head) error
+	// Delivered returns what Trino committed for a delegated head.
+	Delivered(ctx context.Context, graph string, head ledger.Head) (Prepared, error)
 	// Sweep removes the files that a run staged, other than those of the heads that it published.
 	Sweep(ctx context.Context, graph, nonce string, published []ledger.Head) error
 
@@ -97,7 +101,9 @@ func (m Measure) Over(ceiling Measure) (Excess, bool) {
 
 // Outline describes a plan. A plan with no source fragments has no work.
 type Outline struct {
-	Source Measure
+	// Location is that of the metadata file that was planned.
+	Location string
+	Source   Measure
 	// Outputs estimates the files that the rewrite will leave.
 	Outputs int64
 	// Fragments counts all of the table's data files.
@@ -120,6 +126,8 @@ type Plan interface {
 	Fit(ceiling Measure) bool
 	// Rewrite writes the new files where no reader looks. On error it leaves none behind.
 	Rewrite(ctx context.Context, job Job) (Staged, error)
+	// Delegate prepares for Trino to do the work instead, and drops what one query cannot name. It has no effect yet.
+	Delegate(ctx context.Context, job Job) (Delegated, error)
 }
 
 // Job is what a rewrite needs to know about its run.

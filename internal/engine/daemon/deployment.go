@@ -73,12 +73,19 @@ func deploy(ctx context.Context, home home, flags Flags, previous *deployment) (
 			return nil, err
 		}
 	}
-	if previous != nil && previous.Settings.Catalog == settings.Catalog {
+	if previous != nil && previous.Settings.Catalog == settings.Catalog && previous.Settings.Trino == settings.Trino {
 		d.Lake = previous.Lake
 		return d, nil
 	}
-	d.Lake, _, err = lake.Open(ctx, settings.Catalog, lake.ReadWrite)
-	return d, err
+	tables, _, err := lake.Open(ctx, settings.Catalog, lake.ReadWrite)
+	if err != nil {
+		return nil, err
+	}
+	if err := tables.UseTrino(settings.Trino); err != nil {
+		return nil, errors.Join(err, tables.Close())
+	}
+	d.Lake = tables
+	return d, nil
 }
 
 func (d *deployment) secure() (err error) {

@@ -28,6 +28,9 @@ const (
 	Commit  Step = "commit"
 	Probe   Step = "probe"
 	Fence   Step = "fence"
+	// Query and Answer come before and after the commit of a delegated plan.
+	Query  Step = "query"
+	Answer Step = "answer"
 )
 
 // Lake is a backend whose tables are only counts of files. A file has 10 rows and 100 bytes, 30 of them binary.
@@ -146,6 +149,11 @@ func (l *Lake) Tables(_ context.Context, graph string) ([]string, error) {
 	return slices.Sorted(maps.Keys(l.graphs[graph])), nil
 }
 
+// Location implements backend.Lake.
+func (l *Lake) Location(_ context.Context, graph, key string) (string, error) {
+	return strconv.FormatInt(l.table(graph, key).head, 10), nil
+}
+
 // Health implements backend.Lake.
 func (l *Lake) Health(ctx context.Context, graph, key, _ string) (owner.TableHealth, error) {
 	return owner.TableHealth{Key: key, Files: l.Files(graph, key), Histogram: []owner.SizeBucket{}}, l.reach(ctx, Plan, key)
@@ -153,8 +161,9 @@ func (l *Lake) Health(ctx context.Context, graph, key, _ string) (owner.TableHea
 
 // Plan implements backend.Lake.
 func (l *Lake) Plan(ctx context.Context, graph, key string, _ ledger.Options) (backend.Plan, error) {
+	location, _ := l.Location(ctx, graph, key)
 	files := l.Files(graph, key)
-	return &work{lake: l, graph: graph, key: key, before: files, files: files}, l.reach(ctx, Plan, key)
+	return &work{lake: l, location: location, graph: graph, key: key, before: files, files: files}, l.reach(ctx, Plan, key)
 }
 
 // Commit implements backend.Lake. A head's Files hold the nonce, and its Sequence the files saved.
@@ -226,6 +235,7 @@ func (*Lake) Close() error { return nil }
 type work struct {
 	lake              *Lake
 	graph, key, nonce string
+	location          string
 	before, files     int64
 }
 
@@ -235,7 +245,7 @@ func sizeOf(files int64) backend.Measure {
 
 func (w *work) Outline() backend.Outline {
 	if w.files < 2 {
-		return backend.Outline{Fragments: w.before, LeftAlone: "nothing to merge"}
+		return backend.Outline{Location: w.location, Fragments: w.before, LeftAlone: "nothing to merge"}
 	}
 	return backend.Outline{Source: sizeOf(w.files), Outputs: 1, Fragments: w.before}
 }

@@ -26,8 +26,6 @@ type Catalog interface {
 	Tables(ctx context.Context, namespace string) ([]string, error)
 	// Location returns a table's metadata location.
 	Location(ctx context.Context, namespace, name string) (string, error)
-	// Locations returns the metadata locations of a namespace's tables, or nothing if the catalog cannot list them at once.
-	Locations(ctx context.Context, namespace string) (map[string]string, error)
 	// Everything lists all that may have files: every table and view, and in a database those of its other catalogs too.
 	Everything(ctx context.Context) ([]Entry, error)
 	// Swap has the contract of backend.Lake's Commit.

@@ -107,19 +107,15 @@ func (c *glueCatalog) Namespaces(ctx context.Context) ([]string, error) {
 }
 
 func (c *glueCatalog) Tables(ctx context.Context, namespace string) ([]string, error) {
-	locations, err := c.Locations(ctx, namespace)
-	return append([]string{}, slices.Sorted(maps.Keys(locations))...), err
-}
-
-func (c *glueCatalog) Locations(ctx context.Context, namespace string) (map[string]string, error) {
 	all, err := c.list(ctx, "GetTables", namespace)
-	locations := map[string]string{}
+	names := []string{}
 	for _, t := range all.TableList {
 		if t.location() != "" {
-			locations[t.Name] = t.location()
+			names = append(names, t.Name)
 		}
 	}
-	return locations, err
+	slices.Sort(names)
+	return names, err
 }
 
 func (c *glueCatalog) Everything(ctx context.Context) ([]Entry, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/engine/trino"
 	"github.com/unjam-dev/unjam/internal/ledger"
 )
 
@@ -24,6 +25,8 @@ type Lake struct {
 	// identity is that of the catalog's settings.
 	identity string
 	readOnly bool
+	// trino is nil unless the root names one.
+	trino *trino.Client
 }
 
 var _ backend.Lake = (*Lake)(nil)
@@ -37,6 +40,11 @@ func (l *Lake) Graphs(ctx context.Context) ([]string, error) { return l.catalog.
 // Tables implements backend.Lake.
 func (l *Lake) Tables(ctx context.Context, graph string) ([]string, error) {
 	return l.catalog.Tables(ctx, graph)
+}
+
+// Location implements backend.Lake.
+func (l *Lake) Location(ctx context.Context, graph, key string) (string, error) {
+	return l.catalog.Location(ctx, graph, key)
 }
 
 // Commit implements backend.Lake.

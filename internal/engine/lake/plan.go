@@ -251,7 +251,7 @@ func (p *plan) measureBlobs() {
 }
 
 func (p *plan) Outline() backend.Outline {
-	outline := backend.Outline{Fragments: p.fragments, LeftAlone: p.leftAlone, Unmeasured: p.unmeasured, Edges: p.survey.edges() != nil}
+	outline := backend.Outline{Location: p.survey.location, Fragments: p.fragments, LeftAlone: p.leftAlone, Unmeasured: p.unmeasured, Edges: p.survey.edges() != nil}
 	for _, g := range p.groups {
 		size := g.measure()
 		outline.Source = outline.Source.Plus(size)

@@ -18,6 +18,9 @@ import (
 // Probe implements backend.Lake.
 func (l *Lake) Probe(ctx context.Context, graph, nonce string, head ledger.Head) (_ ledger.Proof, _ string, err error) {
 	defer contain(&err)
+	if head.Trino != nil {
+		return l.probeDelegated(ctx, graph, head)
+	}
 	location, err := l.catalog.Location(ctx, graph, head.Key)
 	switch {
 	case errors.Is(err, errNoTable):
@@ -91,6 +94,9 @@ func (v *version) carries(nonce string) bool {
 // any new metadata file fences it, and other writers' commits still apply.
 func (l *Lake) Fence(ctx context.Context, graph string, head ledger.Head) (err error) {
 	defer contain(&err)
+	if head.Trino != nil {
+		return l.fenceDelegated(ctx, head)
+	}
 	if l.commitsByRef() {
 		return l.fenceByRef(ctx, graph, head)
 	}

@@ -147,11 +147,6 @@ func (c *restCatalog) Location(ctx context.Context, namespace, name string) (str
 	return loaded.MetadataLocation(), nil
 }
 
-// Locations has none to give: the protocol tells a table's location only with all of its metadata.
-func (*restCatalog) Locations(context.Context, string) (map[string]string, error) {
-	return map[string]string{}, nil
-}
-
 func (c *restCatalog) Everything(ctx context.Context) ([]Entry, error) {
 	namespaces, err := c.Namespaces(ctx)
 	if err != nil {

@@ -137,17 +137,6 @@ func (c *sqlCatalog) Location(ctx context.Context, namespace, name string) (stri
 	return locations[0], nil
 }
 
-func (c *sqlCatalog) Locations(ctx context.Context, namespace string) (map[string]string, error) {
-	locations := map[string]string{}
-	err := c.query(ctx, func(rows *sql.Rows) error {
-		var name, location string
-		err := rows.Scan(&name, &location)
-		locations[name] = location
-		return err
-	}, `SELECT table_name, COALESCE(metadata_location, '') FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2`+c.onlyTables, c.name, namespace)
-	return locations, outsideTable(err)
-}
-
 func (c *sqlCatalog) Everything(ctx context.Context) (entries []Entry, err error) {
 	err = c.query(ctx, func(rows *sql.Rows) error {
 		var entry Entry

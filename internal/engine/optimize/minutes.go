@@ -39,6 +39,25 @@ func (m *minutes) record(ctx context.Context, heads ...ledger.Head) error {
 	return m.recorder.BeforePublish(context.WithoutCancel(ctx), attempt, rows)
 }
 
+// delegate puts a query on record. It stands until it is withdrawn or sent.
+func (m *minutes) delegate(ctx context.Context, head ledger.Head) error {
+	m.mu.Lock()
+	m.attempt.Separately, m.standing[head.Key] = true, head
+	m.mu.Unlock()
+	err := m.record(ctx)
+	if err != nil {
+		m.withdraw(head)
+	}
+	return err
+}
+
+// withdraw forgets a commit that never will land.
+func (m *minutes) withdraw(head ledger.Head) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.standing, head.Key)
+}
+
 // separate notes that from now on one table's fate says nothing of another's.
 func (m *minutes) separate() {
 	m.mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"strings"
 	"sync"
 	"time"
 
@@ -80,6 +81,9 @@ func (r *Run) Preview(ctx context.Context) (owner.Preview, error) {
 		}
 		if row.Outcome == ledger.Optimized {
 			preview.Add(row.Work)
+			if row.Executor = r.executor(row.Work); row.Executor == ledger.Trino {
+				row.Detail = strings.TrimSuffix("by Trino; "+row.Detail, "; ")
+			}
 		}
 		preview.Counts.Add(row.Outcome, 1)
 		preview.Tables = append(preview.Tables, ledger.TableStatus{Key: r.keys[i], Result: row})

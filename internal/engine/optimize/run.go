@@ -160,14 +160,17 @@ func (r *Run) stageAll(ctx context.Context, fail context.CancelCauseFunc, job ba
 			r.board.finish(i, row)
 			continue
 		}
-		if err := beforeStaging(); err != nil {
+		rewrite := r.stage
+		if r.executor(row.Work) == ledger.Trino {
+			rewrite = r.delegate
+		} else if err := beforeStaging(); err != nil {
 			fail(fmt.Errorf("note the run's files before writing them: %w", err))
 			break
 		}
 		r.board.start(i, row.Work)
 		rewrites.Go(func() {
 			defer turns.give()
-			if err := r.stage(ctx, i, next.plan, job, row); err != nil {
+			if err := rewrite(ctx, i, next.plan, job, row); err != nil {
 				fail(err)
 			}
 		})

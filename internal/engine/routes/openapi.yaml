@@ -286,6 +286,7 @@ components:
         partitions: {type: array, items: {type: string}}
         fit: {type: boolean}
         verify: {type: boolean}
+        executor: {type: string, enum: [local, trino]}
         until_done: {type: boolean}
         then_graphs: {type: array, items: {type: string}}
         max_duration_ms: {type: integer}
@@ -409,6 +410,7 @@ components:
         fragments_before: {type: integer}
         more: {type: boolean}
         contention: {type: integer}
+        executor: {type: string, enum: [trino]}
         input_snapshot: {type: string}
         output_snapshot: {type: string}
     TableRow:

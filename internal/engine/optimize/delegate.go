@@ -1,0 +1,65 @@
+package optimize
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/unjam-dev/unjam/internal/engine/backend"
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+// executor chooses who does some work. Trino cannot be throttled or verified, and may write no
+// bloom filters, so only a request that names it sends it such work.
+func (r *Run) executor(work ledger.Work) ledger.Executor {
+	o := r.options
+	large := o.TrinoAbove > 0 && work.SourceBytes > o.TrinoAbove && !o.Verify && o.MaxBytesPerSecond == 0 && work.RowsIndexed == 0
+	if !o.IndexOnly && (o.Executor == ledger.Trino || o.Executor == "" && large) {
+		return ledger.Trino
+	}
+	return ""
+}
+
+// delegate has Trino rewrite and commit one table. It returns only an error that ends the run.
+func (r *Run) delegate(ctx context.Context, i int, plan backend.Plan, job backend.Job, row ledger.Result) error {
+	began := time.Now()
+	job.Meter = tableMeter{r.board, i}
+	query, err := plan.Delegate(ctx, job)
+	if err != nil {
+		return r.drop(ctx, i, err)
+	}
+	if named := plan.Outline().Source; named.Fragments < row.FragmentsRemoved {
+		row.More, row.Detail = true, fmt.Sprintf("one query can name only %d of the %d files", named.Fragments, row.FragmentsRemoved)
+	}
+	r.board.update(i, func(t *tableState) {
+		t.row = ledger.Result{Executor: ledger.Trino, FragmentsBefore: row.FragmentsBefore, More: row.More}
+		t.progress.FilesTotal, t.progress.BytesTotal = plan.Outline().Source.Fragments, plan.Outline().Source.Bytes
+	})
+	head := query.Head()
+	if err := r.minutes.delegate(ctx, head); err != nil {
+		return err
+	}
+	if ctx.Err() != nil {
+		r.minutes.withdraw(head)
+		return context.Cause(ctx)
+	}
+
+	delivered, err := query.Run(ctx)
+	if _, nothing := errors.AsType[*backend.NotDeliveredError](err); nothing {
+		r.minutes.withdraw(head)
+		return r.drop(ctx, i, err)
+	}
+	if err != nil {
+		r.board.update(i, func(t *tableState) { t.stop(ledger.PhaseDone) })
+		r.minutes.sent(head, fmt.Errorf("%w: %s: %w", errInDoubt, head.Key, err))
+		return nil
+	}
+	row.DurationMS += time.Since(began).Milliseconds()
+	r.board.update(i, func(t *tableState) {
+		t.row, t.progress.FilesDone, t.progress.BytesDone = delivered.Row(row), t.progress.FilesTotal, t.progress.BytesTotal
+		t.stop(ledger.PhaseDone)
+	})
+	r.minutes.sent(delivered.Head, nil)
+	return nil
+}
