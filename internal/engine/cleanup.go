@@ -31,7 +31,7 @@ func (e *Engine) PreviewCleanup(ctx context.Context, actor policy.Actor, graph s
 // cleanup sets aside all that other runs need in order to publish or be resolved.
 func (e *Engine) cleanup(ctx context.Context, setup Setup, graph string, keys []string, options ledger.Options) (upkeep.Cleanup, error) {
 	cleanup := upkeep.Cleanup{
-		Lake: setup.Lake, Graph: graph, Keys: keys, Options: options, InDoubt: map[string]string{},
+		Lake: setup.Lake, Graph: graph, Keys: keys, Options: options, InDoubt: map[string]string{}, InDoubtByUUID: map[string]string{},
 		Concurrency: setup.Settings.LimitsFor(graph).RewriteConcurrency,
 	}
 	open, err := e.openRuns(ctx)
@@ -42,14 +42,16 @@ func (e *Engine) cleanup(ctx context.Context, setup Setup, graph string, keys []
 		if op.Nonce != "" {
 			cleanup.Nonces = append(cleanup.Nonces, op.Nonce)
 		}
-		if op.State != ledger.Publishing || op.Graph != graph {
+		if op.State != ledger.Publishing {
 			continue
 		}
 		attempt, err := e.book.LoadAttempt(ctx, op)
 		for _, head := range attempt.Heads {
-			cleanup.InDoubt[head.Key] = op.ID
+			if cleanup.InDoubtByUUID[head.TableUUID] = op.ID; op.Graph == graph {
+				cleanup.InDoubt[head.Key] = op.ID
+			}
 		}
-		if err != nil {
+		if err != nil && op.Graph == graph {
 			for _, key := range keys {
 				cleanup.InDoubt[key] = op.ID
 			}

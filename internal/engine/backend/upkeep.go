@@ -72,6 +72,7 @@ type Cleaner interface {
 
 // Waste is what one table no longer needs.
 type Waste struct {
+	TableUUID     string
 	Snapshots     []int64
 	SnapshotsKept int
 	Files         []owner.StoredFile

@@ -21,7 +21,7 @@ type cleaner struct{ *Lake }
 func (l *Lake) Cleaner(string, backend.Retention) backend.Cleaner { return cleaner{l} }
 
 func (c cleaner) Survey(ctx context.Context, key string) (backend.Waste, backend.Remover, error) {
-	found := backend.Waste{Files: []owner.StoredFile{{Location: "one", Bytes: fileSize.Bytes}, {Location: "two", Bytes: fileSize.Bytes}}}
+	found := backend.Waste{TableUUID: key, Files: []owner.StoredFile{{Location: "one", Bytes: fileSize.Bytes}, {Location: "two", Bytes: fileSize.Bytes}}}
 	return found, func(ctx context.Context, waste backend.Waste, done func(ledger.Work)) error {
 		for _, file := range waste.Files {
 			if err := c.reach(ctx, Delete, key+" "+file.Location); err != nil {

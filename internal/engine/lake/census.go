@@ -39,6 +39,8 @@ type neighbour struct {
 	seen tracer
 	// unreadable says why its references are not all known.
 	unreadable error
+	// borrows holds the tables in whose locations it has files.
+	borrows map[*neighbour]bool
 
 	mu sync.Mutex
 	// lent holds the files in its home that other tables refer to.
@@ -51,7 +53,9 @@ type surroundings struct {
 	nested []string
 	// sharer names a table that writes to the directory itself, if there is one.
 	sharer string
-	own    *neighbour
+	// unasked names the damaged tables elsewhere, which might have imported its files.
+	unasked []string
+	own     *neighbour
 }
 
 func (s surroundings) usedByOthers(location string) bool {
@@ -90,8 +94,14 @@ func (c *census) around(ctx context.Context, v *version) (surroundings, error) {
 				found.nested, overlaps = append(found.nested, dir), true
 			}
 		}
-		if overlaps && other.unreadable != nil {
-			return found, fmt.Errorf("its location overlaps that of %s, which cannot be read: %w", other.title(), other.unreadable)
+		switch {
+		case other.unreadable == nil:
+		case overlaps || other.borrows[found.own]:
+			return found, fmt.Errorf("%s has files in its location, and cannot be read: %w", other.title(), other.unreadable)
+		case passing(other.unreadable):
+			return found, fmt.Errorf("%s might use its files, and could not be read just now: %w", other.title(), other.unreadable)
+		default:
+			found.unasked = append(found.unasked, other.title())
 		}
 	}
 	return found, nil
@@ -127,9 +137,9 @@ func (c *census) count(ctx context.Context) error {
 	var changed []*neighbour
 	for name, location := range locations {
 		if c.tables[name] == nil {
-			c.tables[name] = &neighbour{name: name, seen: tracer{}, lent: names{}}
+			c.tables[name] = &neighbour{name: name, seen: tracer{}, lent: names{}, borrows: map[*neighbour]bool{}}
 		}
-		if n := c.tables[name]; n.location != location || n.unreadable != nil {
+		if n := c.tables[name]; n.location != location || passing(n.unreadable) {
 			changed = append(changed, n)
 		}
 	}
@@ -143,7 +153,14 @@ func (c *census) count(ctx context.Context) error {
 			c.homes[n.home] = append(c.homes[n.home], n)
 		}
 	}
-	return each(ctx, changed, func(n *neighbour) { c.read(ctx, n, locations[n.name], true) })
+	return each(ctx, changed, func(n *neighbour) {
+		// Its own expiry may have removed what we were about to read.
+		if c.read(ctx, n, locations[n.name], true); n.unreadable != nil && !n.name.Foreign && !n.name.View {
+			if now, err := c.lake.catalog.Location(ctx, n.name.Namespace, n.name.Name); err == nil && (now != locations[n.name] || passing(n.unreadable)) {
+				c.read(ctx, n, now, true)
+			}
+		}
+	})
 }
 
 func each[Item any](ctx context.Context, items []Item, do func(Item)) error {
@@ -185,6 +202,7 @@ func (c *census) noteUse(user *neighbour, file reference) {
 		for dir := parent(location); dir != ""; dir = parent(dir) {
 			for _, host := range c.homes[dir] {
 				if host != user {
+					user.borrows[host] = true
 					host.mu.Lock()
 					host.lent.add(file)
 					host.mu.Unlock()

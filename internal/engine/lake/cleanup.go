@@ -51,7 +51,7 @@ type cleanup struct {
 
 func (c *cleaner) Survey(ctx context.Context, key string) (_ backend.Waste, _ backend.Remover, err error) {
 	defer contain(&err)
-	t := &cleanup{cleaner: c, began: time.Now(), needed: names{}, seen: tracer{}, released: map[string]bool{}}
+	t := &cleanup{cleaner: c, began: time.Now()}
 	v, err := c.lake.load(ctx, c.graph, key)
 	if err != nil {
 		return backend.Waste{}, nil, err
@@ -62,13 +62,30 @@ func (c *cleaner) Survey(ctx context.Context, key string) (_ backend.Waste, _ ba
 	if t.holdings, err = c.lake.takeStock(ctx, v); err != nil {
 		return backend.Waste{}, nil, err
 	}
-	expiring := t.expirable(c.rules, t.began)
-	if err := t.trace(ctx, expiring); err != nil {
-		return backend.Waste{}, nil, err
-	}
-	waste := backend.Waste{Snapshots: slices.Sorted(maps.Keys(expiring)), SnapshotsKept: len(t.meta.Snapshots()) - len(expiring)}
-	if waste.Files, waste.Spared, err = t.unneeded(ctx); err != nil {
-		return backend.Waste{}, nil, err
+	// Some files are known for the table's only while a snapshot refers to them. Rather than
+	// strand young ones, keep the snapshots of the grace period, or failing that all of them.
+	patient := c.rules
+	patient.OlderThan = max(patient.OlderThan, patient.Grace)
+	var waste backend.Waste
+	for attempt, expiring := range []map[int64]bool{t.expirable(c.rules, t.began), t.expirable(patient, t.began), nil} {
+		if err := t.trace(ctx, expiring); err != nil {
+			return waste, nil, err
+		}
+		found, err := t.unneeded(ctx)
+		if err != nil {
+			return waste, nil, err
+		}
+		if found.stranded {
+			continue
+		}
+		if attempt > 0 {
+			found.notes = append(found.notes, "some snapshots stay until their files are past the grace period, since nothing else shows whose those are")
+		}
+		waste = backend.Waste{
+			TableUUID: t.meta.TableUUID().String(), Snapshots: slices.Sorted(maps.Keys(expiring)), SnapshotsKept: len(t.meta.Snapshots()) - len(expiring),
+			Files: found.files, Spared: strings.Join(found.notes, "; "),
+		}
+		break
 	}
 	t.stored, t.released = nil, nil
 	return waste, t.remove, nil
@@ -76,13 +93,14 @@ func (c *cleaner) Survey(ctx context.Context, key string) (_ backend.Waste, _ ba
 
 // trace reads every snapshot, and refuses a damaged table: an older snapshot may be all that is left whole.
 func (t *cleanup) trace(ctx context.Context, expiring map[int64]bool) error {
+	t.needed, t.seen, t.released = names{}, tracer{}, map[string]bool{}
 	var damage error
 	for name, ref := range t.meta.Refs() {
 		head := t.meta.SnapshotByID(ref.SnapshotID)
 		if head == nil {
 			return fmt.Errorf("%s names snapshot %d, which the table does not have", name, ref.SnapshotID)
 		}
-		err := t.seen.trace(ctx, t.files, *head, func(file reference) {
+		err := t.seen.trace(ctx, t.version, *head, func(file reference) {
 			if t.needed.add(file); file.rows && damage == nil {
 				damage = t.checkPresent(file)
 			}
@@ -119,74 +137,87 @@ func damaged(ctx context.Context, err error) error {
 	return fmt.Errorf("%w; nothing is removed from such a table, and unjam repair-report says what to do", err)
 }
 
-// unneeded returns the files that can go, and says which unreferenced ones cannot.
-func (t *cleanup) unneeded(ctx context.Context) (files []owner.StoredFile, spared string, err error) {
+// surplus is the files that can go, and notes on the unreferenced ones that cannot.
+type surplus struct {
+	files []owner.StoredFile
+	notes []string
+	// stranded is set if the expiry would leave files that no later cleanup could tell from another's.
+	stranded bool
+}
+
+func (t *cleanup) unneeded(ctx context.Context) (found surplus, err error) {
 	var unreferenced []storedFile
-	dirs := t.ownDirs()
 	for _, location := range slices.Sorted(maps.Keys(t.stored)) {
-		if !t.needed.has(location) && !markedBy(t.rules.Nonces, location) && (t.released[location] || couldBeTables(location, dirs)) {
+		if !t.needed.has(location) && !slices.ContainsFunc(t.rules.Nonces, func(nonce string) bool { return madeBy(nonce, location) }) {
 			unreferenced = append(unreferenced, t.stored[location])
 		}
 	}
 	if unreferenced == nil {
-		return nil, "", nil
+		return found, nil
 	}
-	around, err := t.census.around(ctx, t.version)
+	around, err := t.lookAround(ctx, unreferenced)
 	if err != nil {
-		return nil, "", err
+		return found, err
 	}
-	unreferenced = slices.DeleteFunc(unreferenced, func(file storedFile) bool { return around.usedByOthers(file.location) })
-	strangers, err := t.strangers(ctx, unreferenced)
-	if err != nil {
-		return nil, "", err
-	}
-	if newest := t.ahead(strangers.own); newest != "" {
-		return nil, "", damaged(ctx, fmt.Errorf("the catalog seems to be behind the table, which has gone on to %s", newest))
-	}
-	around.nested = append(around.nested, strangers.nested...)
-	sharer := around.sharer
-	if sharer == "" && strangers.sharer != "" {
-		sharer = "the table of " + strangers.sharer
-	}
-
-	var young, youngBytes, unowned int64
+	var young, youngBytes, foreign, unowned int
+	home, dirs := t.home(), t.ownDirs()
 	for _, file := range unreferenced {
+		released, recognised := t.released[file.location], couldBeTables(file.location, dirs)
 		switch {
-		case around.usedByOthers(file.location):
-		case sharer != "" && !t.released[file.location]:
+		case around.usedByOthers(file.location) || !inside(file.location, home):
+		case !released && !recognised:
+			if name := path.Base(file.location); !hidden(name) && name != "version-hint.text" {
+				foreign++
+			}
+		case !released && around.sharer != "":
 			unowned++
 		case t.began.Sub(file.modified) < t.rules.Grace:
-			young, youngBytes = young+1, youngBytes+file.size
+			young, youngBytes = young+1, youngBytes+int(file.size)
+			found.stranded = found.stranded || !recognised || around.sharer != ""
 		default:
-			files = append(files, owner.StoredFile{Location: file.location, Bytes: file.size, Modified: file.modified.UTC()})
+			found.files = append(found.files, owner.StoredFile{Location: file.location, Bytes: file.size, Modified: file.modified.UTC()})
 		}
 	}
-	var notes []string
-	if young > 0 {
-		notes = append(notes, fmt.Sprintf("the grace period spares %s (%s)", text.Count(int(young), "file"), humanize.IBytes(uint64(youngBytes))))
+	note := func(applies bool, format string, values ...any) {
+		if applies {
+			found.notes = append(found.notes, fmt.Sprintf(format, values...))
+		}
 	}
-	if unowned > 0 {
-		notes = append(notes, fmt.Sprintf("%s could belong to %s, which shares the location", text.Count(int(unowned), "unreferenced file"), sharer))
-	}
-	return files, strings.Join(notes, "; "), nil
+	note(young > 0, "the grace period spares %s (%s)", text.Count(young, "file"), humanize.IBytes(uint64(youngBytes)))
+	note(unowned > 0, "%s could belong to %s, which shares the location", text.Count(unowned, "unreferenced file"), around.sharer)
+	note(foreign > 0, "%s in its location may not be the table's", text.Count(foreign, "other file"))
+	slices.Sort(around.unasked)
+	note(len(found.files) > 0 && around.unasked != nil, "%s cannot be read in full, and so may have imported some of these files unseen", text.Some(around.unasked, 3))
+	return found, nil
 }
 
-// markedBy reports whether a file is named as those of a run with one of these nonces are.
-func markedBy(nonces []string, location string) bool {
-	name := path.Base(location)
-	return slices.ContainsFunc(nonces, func(nonce string) bool {
-		return strings.Contains(name, nonce) || strings.Contains(name, metadataTag(nonce))
-	})
+// lookAround adds to the census what the table's own directory shows of other tables, and of other histories of this one.
+func (t *cleanup) lookAround(ctx context.Context, unreferenced []storedFile) (surroundings, error) {
+	around, err := t.census.around(ctx, t.version)
+	if err != nil {
+		return around, err
+	}
+	strangers, err := t.strangers(ctx, slices.DeleteFunc(slices.Clone(unreferenced), func(file storedFile) bool { return around.usedByOthers(file.location) }))
+	if err != nil {
+		return around, err
+	}
+	_, elsewhere, err := t.lake.strayMetadata(ctx, t.version, strangers.own)
+	if elsewhere != "" {
+		err = damaged(ctx, fmt.Errorf("the table has gone on without this catalog, to %s", elsewhere))
+	}
+	if around.nested = append(around.nested, strangers.nested...); around.sharer == "" && strangers.sharer != "" {
+		around.sharer = "the table of " + strangers.sharer
+	}
+	return around, err
 }
 
 // remove expires first, so that wherever it is cut short, no snapshot refers to a deleted file.
 func (t *cleanup) remove(ctx context.Context, waste backend.Waste, done func(ledger.Work)) (err error) {
 	defer contain(&err)
 	expired, err := t.lake.expire(ctx, t.version, waste.Snapshots, t.rules)
-	if err != nil {
+	if done(ledger.Work{SnapshotsRemoved: int64(expired)}); err != nil {
 		return err
 	}
-	done(ledger.Work{SnapshotsRemoved: int64(expired)})
 	for batch := range slices.Chunk(waste.Files, deleteBatch) {
 		around, err := t.lookAgain(ctx)
 		if err != nil {
@@ -226,13 +257,16 @@ func (t *cleanup) delete(ctx context.Context, files []owner.StoredFile, done fun
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
+		if step == 1 && t.gone(ctx, batch[0].Location) {
+			continue
+		}
 		locations := make([]string, len(batch))
 		for i, file := range batch {
 			locations[i] = file.Location
 		}
 		failure := t.files.RemoveAll(context.WithoutCancel(ctx), locations)
 		for _, file := range batch {
-			if failure == nil || t.gone(file.Location) {
+			if failure == nil || t.gone(ctx, file.Location) {
 				done(ledger.Work{FilesRemoved: 1, BytesRemoved: file.Bytes})
 			}
 		}
@@ -244,7 +278,7 @@ func (t *cleanup) delete(ctx context.Context, files []owner.StoredFile, done fun
 	return nil
 }
 
-func (t *cleanup) gone(location string) bool {
-	_, err := t.files.Stat(location)
+func (t *cleanup) gone(ctx context.Context, location string) bool {
+	_, err := t.files.Within(context.WithoutCancel(ctx)).Stat(location)
 	return errors.Is(err, fs.ErrNotExist)
 }

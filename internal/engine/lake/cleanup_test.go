@@ -1,6 +1,10 @@
 package lake_test
 
 import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -127,8 +131,12 @@ func TestOnlyOldFilesOfTheTableItselfAreDeleted(t *testing.T) {
 	b.publish(b.rewrite(tb, ledger.Options{}, newJob()))
 
 	nonce := newJob().Nonce
-	orphan, young := homeOf(tb, "data", "orphan.parquet"), homeOf(tb, "data", "young.parquet")
-	spared := []string{homeOf(tb, "README.md"), homeOf(tb, "data", "_SUCCESS"), homeOf(tb, "data", nonce+"-0.parquet"), filepath.Join(outside, "linked.parquet")}
+	orphan, young := homeOf(tb, "data", "_x=1", "orphan.parquet"), homeOf(tb, "data", "young.parquet")
+	spared := []string{
+		homeOf(tb, "raw", "day=1", "part-0.parquet"), homeOf(tb, "data", ".backup", "x.parquet"), homeOf(tb, "data", "catalog.db"), homeOf(tb, "data", "root", "state.json"),
+		homeOf(tb, "data", "delta", "_delta_log", "0.json"), homeOf(tb, "data", "delta", "part-0.parquet"),
+		homeOf(tb, "README.md"), homeOf(tb, "data", "_SUCCESS"), homeOf(tb, "data", nonce+"-0.parquet"), filepath.Join(outside, "linked.parquet"),
+	}
 	for _, path := range append(spared, orphan) {
 		testkit.Write(t, path, "x")
 		testkit.Check(t, os.Chtimes(path, time.Time{}, time.Now().Add(-73*time.Hour)))
@@ -223,7 +231,14 @@ func TestNothingIsRemovedFromATableThatIsDamagedOrSaysNo(t *testing.T) {
 		"has 9 bytes": func(_ *bench, tb *warehouse.Table) error {
 			return os.Truncate(warehouse.Path(tb.Data()[0].FilePath()), 9)
 		},
-		"behind the table": func(b *bench, tb *warehouse.Table) error {
+		"lists 0 data files": func(_ *bench, tb *warehouse.Table) error { return cutList(tb.Load().CurrentSnapshot(), 0) },
+		"lists 1 data files, but its snapshot has 4": func(_ *bench, tb *warehouse.Table) error {
+			for i := range 3 {
+				tb.AppendIDs(100+i, 1, "a")
+			}
+			return cutList(tb.Load().CurrentSnapshot(), 1)
+		},
+		"without this catalog": func(b *bench, tb *warehouse.Table) error {
 			b.setRow("t", "metadata_location = ?", slices.Collect(tb.Load().Metadata().PreviousFiles())[2].MetadataFile)
 			return nil
 		},
@@ -258,5 +273,113 @@ func TestWhatComesIntoUseAfterTheSurveyStays(t *testing.T) {
 	}
 	if now, then := len(tb.Rows()), len(tb.Rows(table.WithSnapshotID(tagged))); now != 35 || then != 20 {
 		t.Errorf("main has %d rows and the tag %d", now, then)
+	}
+}
+
+// cutList keeps the first manifests of a snapshot's list, as a cut at a block boundary would.
+func cutList(snapshot *table.Snapshot, keep int) error {
+	path := warehouse.Path(snapshot.ManifestList)
+	data, _ := os.ReadFile(path)
+	manifests, err := iceberg.ReadManifestList(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	var cut bytes.Buffer
+	err = iceberg.WriteManifestList(2, &cut, snapshot.SnapshotID, snapshot.ParentSnapshotID, &snapshot.SequenceNumber, 0, manifests[:keep])
+	return cmp.Or(err, os.WriteFile(path, cut.Bytes(), 0o644))
+}
+
+func (b *bench) refusesToClean(tb *warehouse.Table, why string) {
+	b.t.Helper()
+	if waste, _, err := b.survey(tb, keepOne); err == nil || !strings.Contains(err.Error(), why) {
+		b.t.Errorf("got %+v, %v; want %q", waste, err, why)
+	}
+}
+
+func TestADamagedTableElsewhereStopsOnlyTheCleanupOfThoseItBorrowsFrom(t *testing.T) {
+	b := newBench(t)
+	lender, bystander, other := b.Fragmented("lender", 3), b.compacted("bystander"), b.Fragmented("other", 1)
+	other.Commit(func(tx *table.Transaction) error { return tx.AddDataFiles(t.Context(), lender.Data()[:1], nil) })
+	b.publish(b.rewrite(lender, ledger.Options{}, newJob()))
+	testkit.Check(t, os.Remove(warehouse.Path(other.Load().Metadata().Snapshots()[0].ManifestList)))
+	b.refusesToClean(lender, "g.other has files in its location")
+	if done, note := b.clean(bystander, keepOne); done.FilesRemoved == 0 || !strings.Contains(note, "g.other cannot be read in full") {
+		t.Errorf("%+v, %s", done, note)
+	}
+}
+
+// asHadoop copies the table's metadata to the name that a Hadoop catalog would give it.
+func (b *bench) asHadoop(tb *warehouse.Table, number int) string {
+	path := homeOf(tb, "metadata", fmt.Sprintf("v%d.metadata.json", number))
+	testkit.Write(b.t, path, testkit.Read(b.t, warehouse.Path(tb.Load().MetadataLocation())))
+	return "file://" + path
+}
+
+func TestATableThatHasGoneOnElsewhereIsNotCleaned(t *testing.T) {
+	b := newBench(t)
+	for key, properties := range map[string][]string{
+		"plain": nil, "metadata elsewhere": {"write.metadata.path", "file://" + b.Dir + "/meta"}, "short log": {"write.metadata.previous-versions-max", "1"},
+	} {
+		tb := b.Fragmented(key, 2, with(properties...))
+		base := tb.Load().MetadataLocation()
+		tb.AppendIDs(100, 1, "b")
+		tb.AppendIDs(101, 1, "b")
+		b.setRow(key, "metadata_location = ?", base)
+		for i := range 5 {
+			b.refusesToClean(tb, "without this catalog")
+			tb.AppendIDs(200+i, 1, "a")
+		}
+	}
+	tb := b.Fragmented("hadoop", 2)
+	registered := b.asHadoop(tb, 3)
+	tb.AppendIDs(100, 1, "b")
+	b.asHadoop(tb, 4)
+	b.setRow("hadoop", "metadata_location = ?", registered)
+	b.refusesToClean(tb, "v4.metadata.json")
+}
+
+func TestAFailedCommitAndMetadataOffTheLogAreDeleted(t *testing.T) {
+	b := newBench(t)
+	tb := b.Fragmented("t", 4, with("write.metadata.previous-versions-max", "1"))
+	base := tb.Load().MetadataLocation()
+	tb.AppendIDs(100, 1, "lost")
+	b.setRow("t", "metadata_location = ?", base)
+	tb.AppendIDs(101, 1, "a")
+	b.clean(tb, backend.Retention{Keep: 10})
+	b.noStrayFiles()
+}
+
+func TestANestedTableIsSeenEvenIfItsMetadataHasOurNames(t *testing.T) {
+	b := newBench(t)
+	tb := b.Fragmented("t", 2)
+	b.setRow("t", "metadata_location = ?", b.asHadoop(tb, 3))
+	other := b.Fragmented("other", 2, catalog.WithLocation("file://"+homeOf(tb, "data", "inner")))
+	live := other.Data()[0].FilePath()
+	b.asHadoop(other, 3)
+	numbered, _ := filepath.Glob(homeOf(other, "metadata", "0*.metadata.json"))
+	b.setRow("other", "metadata_location = NULL")
+	for _, path := range numbered {
+		testkit.Check(t, os.Remove(path))
+	}
+	b.clean(tb, keepOne)
+	b.exists(true, live)
+}
+
+func TestASharedLocationKeepsItsSnapshotsUntilTheirFilesCanGo(t *testing.T) {
+	b := newBench(t)
+	tb, rules := b.compacted("t"), backend.Retention{Keep: 1, Grace: time.Hour}
+	b.Fragmented("other", 1, catalog.WithLocation("file://"+homeOf(tb)))
+	if done, note := b.clean(tb, rules); done != (ledger.Work{}) || !strings.Contains(note, "snapshots stay") {
+		t.Errorf("%+v, %s", done, note)
+	}
+	testkit.Check(t, filepath.WalkDir(homeOf(tb), func(path string, _ fs.DirEntry, err error) error {
+		return cmp.Or(err, os.Chtimes(path, time.Time{}, time.Now().Add(-2*time.Hour)))
+	}))
+	waste, remove, err := b.survey(tb, rules)
+	testkit.Check(t, err)
+	// A file that someone else removes is not counted as freed.
+	testkit.Check(t, os.Remove(waste.Files[0].Location))
+	if done := b.remove(waste, remove); done.SnapshotsRemoved != 3 || done.FilesRemoved != 8 {
+		t.Errorf("%+v", done)
 	}
 }

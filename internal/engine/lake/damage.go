@@ -45,7 +45,7 @@ func (h holdings) inspect(ctx context.Context) (*inspection, error) {
 		in.needed.add(reference{location: snapshot.ManifestList})
 		manifests, err := snapshot.Manifests(h.files)
 		if err == nil {
-			err = checkListComplete(snapshot, manifests)
+			err = h.checkListComplete(snapshot, manifests)
 		}
 		if err != nil {
 			in.bySnapshot[snapshot.SnapshotID] = [][]flaw{{unreadableFlaw(snapshot.ManifestList, err)}}

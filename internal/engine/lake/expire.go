@@ -19,7 +19,7 @@ const editAttempts = 40
 
 // collectable reads gc.enabled as Iceberg's Java library does: anything but true is false.
 func (v *version) collectable() bool {
-	return strings.EqualFold(strings.TrimSpace(v.meta.Properties().Get("gc.enabled", "true")), "true")
+	return strings.EqualFold(v.meta.Properties().Get("gc.enabled", "true"), "true")
 }
 
 // expirable returns the snapshots that no rule keeps. The library's own choice drops tags, and keeps five days unasked.
@@ -107,11 +107,15 @@ func (l *Lake) expire(ctx context.Context, v *version, chosen []int64, rules bac
 		switch {
 		case err == nil:
 			crashpoint.Reached("expired")
-			return len(ids), l.checkNoRefLost(ctx, v, ids)
+			return len(ids), l.checkNoRefLost(context.WithoutCancel(ctx), v, ids)
 		case errors.Is(err, backend.ErrRefused):
 			return 0, fmt.Errorf("expire snapshots: %w", err)
 		case !isMoved(err):
 			return 0, fmt.Errorf("the snapshots may or may not have been expired, and no file was deleted: %w", err)
+		}
+		// If something on the way sent the commit twice, the conflict was with our own.
+		if err := l.checkNoRefLost(context.WithoutCancel(ctx), v, ids); err != nil {
+			return 0, err
 		}
 	}
 	return 0, fmt.Errorf("other writers committed first %d times; run again when the table is quieter", editAttempts)
@@ -123,8 +127,8 @@ func (l *Lake) checkNoRefLost(ctx context.Context, base *version, expired []int6
 	if !l.commitsByRef() {
 		return nil
 	}
-	now, err := l.reload(ctx, base)
-	if err != nil {
+	now, err := l.load(ctx, base.graph, base.key)
+	if err != nil || now.location == base.location {
 		return err
 	}
 	for _, entry := range slices.Backward(slices.Collect(now.meta.PreviousFiles())) {
@@ -136,8 +140,8 @@ func (l *Lake) checkNoRefLost(ctx context.Context, base *version, expired []int6
 			return err
 		}
 		for name, ref := range between.meta.Refs() {
-			if slices.Contains(expired, ref.SnapshotID) {
-				return fmt.Errorf("%s was pointed at snapshot %d just as that expired, and the catalog dropped both; no file was deleted, and %s still has them",
+			if slices.Contains(expired, ref.SnapshotID) && now.meta.SnapshotByID(ref.SnapshotID) == nil {
+				return fmt.Errorf("%s was pointed at snapshot %d just as that expired, and the catalog dropped both; %s still has them, and their files stay only until the next cleanup",
 					name, ref.SnapshotID, entry.MetadataFile)
 			}
 		}

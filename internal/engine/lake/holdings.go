@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -28,6 +29,15 @@ func (l *Lake) takeStock(ctx context.Context, v *version) (h holdings, err error
 		}
 		return ctx.Err()
 	})
+	// Metadata that is kept elsewhere is never deleted, but is evidence.
+	if dir := canonical(v.metadataDir()); err == nil && !inside(dir, v.home()) {
+		err = v.files.Walk(ctx, dir, func(file storedFile) error {
+			if isMetadata(file.location) && parent(file.location) == dir {
+				h.stored[file.location] = file
+			}
+			return ctx.Err()
+		})
+	}
 	if err != nil {
 		return h, fmt.Errorf("list the table's files: %w", err)
 	}
@@ -52,20 +62,25 @@ func isMetadata(location string) bool {
 	return strings.HasSuffix(location, ".metadata.json") || strings.HasSuffix(location, ".metadata.json.gz")
 }
 
-// couldBeTables reports whether a writer of the table could have left a file, going by its name.
+// couldBeTables reports whether a writer of the table could have left a file, going by its place and name.
 func couldBeTables(location string, dirs []string) bool {
-	name := path.Base(location)
-	if strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || name == "version-hint.text" || strings.HasSuffix(location, "/") {
+	if !isMetadata(location) && !slices.Contains([]string{".parquet", ".avro", ".orc", ".puffin", ".stats"}, path.Ext(location)) {
 		return false
 	}
-	return isMetadata(name) || slices.Contains([]string{".parquet", ".avro", ".orc", ".puffin", ".stats"}, path.Ext(name)) ||
-		slices.ContainsFunc(dirs, func(dir string) bool { return inside(location, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		return inside(location, dir) && !slices.ContainsFunc(strings.Split(location[len(dir):], "/"), hidden)
+	})
+}
+
+// hidden is Hadoop's rule, but for a partition's directory.
+func hidden(name string) bool {
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
 }
 
 // ownDirs lists the directories below the table's location that hold nothing but its files.
 func (v *version) ownDirs() []string {
 	home := v.home()
-	return slices.DeleteFunc([]string{canonical(v.dataDir()), canonical(v.metadataDir())}, func(dir string) bool { return inside(home, dir) })
+	return slices.DeleteFunc([]string{canonical(v.dataDir()), canonical(v.metadataDir())}, func(dir string) bool { return dir == home || !inside(dir, home) })
 }
 
 // strangers is what the metadata files that no table refers to show of tables that the catalog does not have.
@@ -77,17 +92,27 @@ type strangers struct {
 	own []storedFile
 }
 
+// strangers takes the files that the table does not refer to, less those that others do.
 func (h holdings) strangers(ctx context.Context, unreferenced []storedFile) (found strangers, err error) {
 	home, metadataDir := h.home(), canonical(h.metadataDir())
+	isBeside := func(location string) bool { return parent(location) == metadataDir || inside(home, homeOf(location)) }
+	nested := map[string]bool{}
+	// Another table's metadata may have the same names as ours, and so seem referenced.
+	for location := range h.stored {
+		if isMetadata(location) && !isBeside(location) {
+			nested[homeOf(location)] = true
+		}
+		for _, log := range []string{"/_delta_log/", "/.hoodie/"} {
+			if dir, _, found := strings.Cut(location, log); found && inside(dir, home) {
+				nested[dir] = true
+			}
+		}
+	}
+	found.nested = slices.Sorted(maps.Keys(nested))
 	var beside []*metadataFile
 	for _, file := range unreferenced {
-		if !isMetadata(file.location) {
-			continue
-		}
-		if dir := homeOf(file.location); parent(file.location) == metadataDir || inside(home, dir) {
+		if isMetadata(file.location) && isBeside(file.location) {
 			beside = append(beside, &metadataFile{storedFile: file})
-		} else if !slices.Contains(found.nested, dir) {
-			found.nested = append(found.nested, dir)
 		}
 	}
 	if err := each(ctx, beside, func(file *metadataFile) { file.uuid, file.err = readUUID(h.files, file.location) }); err != nil {
@@ -133,16 +158,4 @@ func readUUID(files storage, location string) (string, error) {
 		return err
 	})
 	return id, nil
-}
-
-// ahead returns the newest metadata file that is more than one commit past the catalog's. A writer
-// that died leaves one that is one past, but more means that the table went on without this catalog.
-func (h holdings) ahead(own []storedFile) (newest string) {
-	current := metadataNumber(h.location)
-	for _, file := range own {
-		if number := metadataNumber(file.location); current >= 0 && number > current+1 && number > metadataNumber(newest) {
-			newest = file.location
-		}
-	}
-	return newest
 }

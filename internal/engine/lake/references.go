@@ -1,11 +1,16 @@
 package lake
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"net/http"
 	"net/url"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go"
@@ -40,17 +45,17 @@ func (e *unreadableError) Unwrap() error { return e.cause }
 // whose files it has reported, and so reads each once, however many snapshots share it.
 type tracer map[string]bool
 
-// trace reports the files of a snapshot, but for those of manifests that it has seen.
-func (seen tracer) trace(ctx context.Context, files storage, snapshot table.Snapshot, report func(reference)) error {
+// trace reports the files of a snapshot, but for those of manifests that it has seen. It goes on past damage, and returns the first.
+func (seen tracer) trace(ctx context.Context, v *version, snapshot table.Snapshot, report func(reference)) (damage error) {
 	if seen[snapshot.ManifestList] {
 		return nil
 	}
-	manifests, err := snapshot.Manifests(files)
-	if err != nil {
-		return &unreadableError{snapshot.ManifestList, err}
+	manifests, err := snapshot.Manifests(v.files)
+	if err == nil {
+		err = v.checkListComplete(snapshot, manifests)
 	}
-	if err := checkListComplete(snapshot, manifests); err != nil {
-		return &unreadableError{snapshot.ManifestList, err}
+	if err != nil {
+		damage = &unreadableError{snapshot.ManifestList, err}
 	}
 	for _, manifest := range manifests {
 		if err := context.Cause(ctx); err != nil {
@@ -59,9 +64,13 @@ func (seen tracer) trace(ctx context.Context, files storage, snapshot table.Snap
 		if seen[manifest.FilePath()] {
 			continue
 		}
-		live, err := readManifest(files, manifest)
-		if err != nil {
+		live, err := readManifest(v.files, manifest)
+		if passing(err) {
 			return &unreadableError{manifest.FilePath(), err}
+		}
+		if err != nil {
+			damage = cmp.Or[error](damage, &unreadableError{manifest.FilePath(), err})
+			continue
 		}
 		seen[manifest.FilePath()] = true
 		report(reference{location: manifest.FilePath()})
@@ -70,34 +79,66 @@ func (seen tracer) trace(ctx context.Context, files storage, snapshot table.Snap
 		}
 	}
 	if snapshot.ManifestList != "" {
-		seen[snapshot.ManifestList] = true
+		seen[snapshot.ManifestList] = damage == nil
 		report(reference{location: snapshot.ManifestList})
+	}
+	return damage
+}
+
+// passing reports whether a read failed for a reason that says nothing about the file, and may be gone the next time.
+func passing(err error) bool {
+	var answer interface{ HTTPStatusCode() int }
+	if errors.As(err, &answer) && slices.Contains([]int{http.StatusMovedPermanently, http.StatusForbidden, http.StatusNotFound}, answer.HTTPStatusCode()) {
+		return false
+	}
+	_, inStorage := errors.AsType[*fs.PathError](err)
+	return inStorage && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)
+}
+
+// checkListComplete catches a manifest list that was cut short at a block boundary, which still parses.
+func (v *version) checkListComplete(snapshot table.Snapshot, manifests []iceberg.ManifestFile) error {
+	if snapshot.Summary == nil {
+		return nil
+	}
+	summary := snapshot.Summary.Properties
+	for _, kind := range []struct {
+		content       iceberg.ManifestContent
+		name, removed string
+	}{{iceberg.ManifestContentData, "data", "deleted"}, {iceberg.ManifestContentDeletes, "delete", "removed"}} {
+		count := func(prefix string) int64 { return summary.GetInt64(prefix+"-"+kind.name+"-files", 0) }
+		listed, counted := listedFiles(manifests, kind.content)
+		want := max(count("total"), count("added"))
+		if !counted || listed >= want {
+			continue
+		}
+		// The totals drift under some writers, so the parent's list has the last word. One with
+		// no parent is held to its total only where a ref depends on it.
+		if parent := v.meta.SnapshotByID(orZero(snapshot.ParentSnapshotID)); parent != nil {
+			earlier, err := parent.Manifests(v.files)
+			if before, counted := listedFiles(earlier, kind.content); err == nil && counted {
+				want = before + count("added") - count(kind.removed)
+			}
+		} else if !v.hasRefAt(snapshot.SnapshotID, table.BranchRef) && !v.hasRefAt(snapshot.SnapshotID, table.TagRef) {
+			want = count("added")
+		}
+		if listed < want {
+			return fmt.Errorf("it lists %d %s files, but its snapshot has %d", listed, kind.name, want)
+		}
 	}
 	return nil
 }
 
-// checkListComplete catches a manifest list that was cut short at a block boundary, which still parses.
-func checkListComplete(snapshot table.Snapshot, manifests []iceberg.ManifestFile) error {
-	if snapshot.Summary == nil {
-		return nil
-	}
-	var listed int64
+func listedFiles(manifests []iceberg.ManifestFile, content iceberg.ManifestContent) (files int64, counted bool) {
 	for _, manifest := range manifests {
 		added, existing := manifest.AddedDataFiles(), manifest.ExistingDataFiles()
 		if added < 0 || existing < 0 {
-			return nil
+			return 0, false
 		}
-		listed += int64(added) + int64(existing)
+		if manifest.ManifestContent() == content {
+			files += int64(added) + int64(existing)
+		}
 	}
-	// The totals drift under some writers, so only what the snapshot itself added is held against it.
-	summary := snapshot.Summary.Properties
-	if added := summary.GetInt64("added-data-files", 0); listed < added {
-		return fmt.Errorf("it lists %d files, but its snapshot added %d", listed, added)
-	}
-	if total := summary.GetInt64("total-data-files", 0); len(manifests) == 0 && total > 0 && summary.GetInt64("deleted-data-files", 0) == 0 {
-		return fmt.Errorf("it is empty, but its snapshot has %d files", total)
-	}
-	return nil
+	return files, true
 }
 
 // sideFiles lists what the metadata names apart from its snapshots: itself, its log, and the statistics of all but the snapshots left out.
@@ -120,7 +161,7 @@ func (v *version) sideFiles(without map[int64]bool) []string {
 }
 
 // traceAll reports every file that the table would refer to without some of its snapshots.
-func (seen tracer) traceAll(ctx context.Context, v *version, without map[int64]bool, report func(reference)) error {
+func (seen tracer) traceAll(ctx context.Context, v *version, without map[int64]bool, report func(reference)) (damage error) {
 	for _, location := range v.sideFiles(without) {
 		report(reference{location: location})
 	}
@@ -128,11 +169,13 @@ func (seen tracer) traceAll(ctx context.Context, v *version, without map[int64]b
 		if without[snapshot.SnapshotID] {
 			continue
 		}
-		if err := seen.trace(ctx, v.files, snapshot, report); err != nil {
-			return err
+		err := seen.trace(ctx, v, snapshot, report)
+		if passing(err) || ctx.Err() != nil {
+			return cmp.Or(context.Cause(ctx), err)
 		}
+		damage = cmp.Or(damage, err)
 	}
-	return nil
+	return damage
 }
 
 // names is a set of files known by their last names alone, since a directory

@@ -61,7 +61,7 @@ func (l *Lake) Examine(ctx context.Context, graph, key string, exam backend.Exam
 	for _, location := range v.sideFiles(nil) {
 		in.needed.add(reference{location: location})
 	}
-	unreferenced, err := in.unreferenced(ctx, exam.Runs)
+	unreferenced, err := in.unreferenced(ctx, l, exam.Runs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -113,7 +113,7 @@ func (l *Lake) lostMetadata(ctx context.Context, graph, key, location string, ca
 }
 
 // unreferenced reports what unjam's own runs left, and metadata that never became the table's.
-func (in *inspection) unreferenced(ctx context.Context, runs map[string]string) (faults []owner.Fault, err error) {
+func (in *inspection) unreferenced(ctx context.Context, l *Lake, runs map[string]string) (faults []owner.Fault, err error) {
 	nonces := slices.Sorted(maps.Keys(runs))
 	leftovers := map[string][]storedFile{}
 	var others []storedFile
@@ -121,7 +121,7 @@ func (in *inspection) unreferenced(ctx context.Context, runs map[string]string) 
 		if in.needed.has(file.location) {
 			continue
 		}
-		if i := slices.IndexFunc(nonces, func(nonce string) bool { return markedBy([]string{nonce}, file.location) }); i >= 0 {
+		if i := slices.IndexFunc(nonces, func(nonce string) bool { return madeBy(nonce, file.location) }); i >= 0 {
 			leftovers[nonces[i]] = append(leftovers[nonces[i]], file)
 		} else {
 			others = append(others, file)
@@ -135,24 +135,20 @@ func (in *inspection) unreferenced(ctx context.Context, runs map[string]string) 
 		}
 	}
 
-	// Files from before the metadata log's first entry were the table's once, for all that anyone can tell.
-	first := metadataNumber(in.location)
-	for entry := range in.meta.PreviousFiles() {
-		first = min(first, metadataNumber(entry.MetadataFile))
+	found, err := in.strangers(ctx, others)
+	if err != nil {
+		return nil, err
 	}
-	found, err := in.strangers(ctx, slices.DeleteFunc(others, func(file storedFile) bool {
-		number := metadataNumber(file.location)
-		return number >= 0 && number < first
-	}))
-	if err != nil || found.own == nil {
+	strays, newest, err := l.strayMetadata(ctx, in.version, found.own)
+	if len(strays) == 0 {
 		return faults, err
 	}
-	fault := litter(owner.StrayMetadata, found.own, "of metadata that the catalog never pointed to")
+	fault := litter(owner.StrayMetadata, strays, "of metadata that the catalog never pointed to")
 	fault.Advice = "A commit failed or lost a race, or is under way. If its writer did not retry, that change is not in the table. A cleanup deletes the files."
-	if newest := in.ahead(found.own); newest != "" {
+	if newest != "" {
 		fault.Kind, fault.Damage = owner.CatalogBehind, true
 		fault.Advice = "The table has gone on without this catalog, as when a catalog is restored from a backup or another one has the table too. " +
-			"Stop its writers; then, if the later commits are wanted, register " + newest + ". Until then a cleanup leaves the table alone."
+			"Stop its writers; then, if the later commits are wanted, register " + newest + ", and if not, move these files away. Until then a cleanup leaves the table alone."
 	}
 	return append(faults, fault), nil
 }

@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -23,8 +24,8 @@ type Cleanup struct {
 	Concurrency int
 	// Nonces mark the files of the runs whose fate is open.
 	Nonces []string
-	// InDoubt names, by table, a run whose proof lies in that table's history.
-	InDoubt map[string]string
+	// InDoubt names, by table, a run whose proof lies in that table's history. A table may have been renamed since.
+	InDoubt, InDoubtByUUID map[string]string
 }
 
 // visiting makes a run that surveys each table and hands on what it finds.
@@ -33,11 +34,11 @@ func (c Cleanup) visiting(then func(context.Context, *table, backend.Waste, back
 		Keep: c.Options.Keep, OlderThan: time.Duration(c.Options.OlderThanMS) * time.Millisecond, Grace: c.Options.Grace(), Nonces: c.Nonces,
 	})
 	return newRun(c.Keys, c.Concurrency, func(ctx context.Context, t *table) error {
-		if run := c.InDoubt[t.key]; run != "" {
+		waste, remove, err := cleaner.Survey(ctx, t.key)
+		if run := cmp.Or(c.InDoubt[t.key], c.InDoubtByUUID[waste.TableUUID]); run != "" {
 			t.end(ledger.Skipped, "", "run "+run+" needs the table's history until it has ended or is settled")
 			return nil
 		}
-		waste, remove, err := cleaner.Survey(ctx, t.key)
 		if err != nil {
 			return err
 		}
@@ -124,7 +125,7 @@ func (c Cleanup) Run(consent Consent) *Run {
 			notes = append(notes, "what was not in the preview stays: "+less(found, agreed).Words(ledger.KindCleanup))
 		}
 		if agreed != t.row.Work {
-			notes = append(notes, "what came into use again stays: "+less(agreed, t.row.Work).Words(ledger.KindCleanup))
+			notes = append(notes, "left, since it came into use again or was already gone: "+less(agreed, t.row.Work).Words(ledger.KindCleanup))
 		}
 		t.conclude(notes...)
 		return nil
