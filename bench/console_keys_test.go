@@ -30,7 +30,8 @@ func BenchmarkConsoleKeys(b *testing.B) {
 			sent = append(sent, float64(len(term.Received())-before))
 			return took
 		}})
-		atMost("milliseconds", moves[0].wall.median(), 16)
+		atMost("milliseconds, median", moves[0].wall.median(), 16)
+		atMost("milliseconds, most", slices.Max(moves[0].wall), 16)
 		atMost("bytes, median", sent.median(), 400)
 		atMost("bytes, most", slices.Max(sent), 400)
 
@@ -38,7 +39,8 @@ func BenchmarkConsoleKeys(b *testing.B) {
 		filters := compare(size+", from a letter of a filter to the screen", 15,
 			contender{"to 10,000 rows", func() sample { return press("7", "/part-07:") }},
 			contender{"back to 100,000", func() sample { return press("backspace", "/part-0:") }})
-		atMost("milliseconds", max(filters[0].wall.median(), filters[1].wall.median()), 16)
+		atMost("milliseconds, median", max(filters[0].wall.median(), filters[1].wall.median()), 16)
+		atMost("milliseconds, most", slices.Max(slices.Concat(filters[0].wall, filters[1].wall)), 16)
 		term.Press("enter", "q").Exit()
 	}
 }

@@ -86,7 +86,7 @@ func (l *lockList) columns() []draw.Column {
 	}
 	return []draw.Column{
 		{Title: "VERDICT", Width: 9}, second, {Title: "WHAT", Width: 14, Share: 3}, {Title: "HOLDER", Width: 10, Share: 1},
-		{Title: "AGE", Width: 5, Right: true}, {Title: "KEY", Width: 11, From: 100},
+		{Title: "AGE", Width: 5, Right: true}, {Title: "KEY", Width: 11, From: 100, Hint: true},
 	}
 }
 
@@ -94,7 +94,7 @@ func (l *lockList) cells(c *console, it item) []draw.Line {
 	f, isFinding := it.(findingItem)
 	if !isFinding {
 		problem := it.(problemItem)
-		return []draw.Line{draw.Bad.Text("error"), draw.Plain.Text(c.world.brief(problem.Place)), draw.Plain.Text(problem.Message)}
+		return []draw.Line{draw.Bad.Text("error"), draw.Plain.Text(c.world.brief(problem.Place)), draw.Plain.Text(problem.Message), nil, nil, nil}
 	}
 	second := string(f.Kind)
 	if lockOrders[l.shown.order].compare != nil {

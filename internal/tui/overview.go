@@ -19,7 +19,7 @@ func (overview) load(c *console, v *view) { v.rows.Set(c.world.overview) }
 func (overview) columns() []draw.Column {
 	return []draw.Column{
 		{Title: "STATE", Width: 9}, {Title: "WHAT", Width: 14, Share: 3}, {Title: "WHERE", Width: 10, Share: 2, Path: true},
-		{Title: "HOLDER", Width: 12, Share: 1, From: 100}, {Title: "AGE", Width: 5, Right: true}, {Title: "KEY", Width: 11},
+		{Title: "HOLDER", Width: 12, Share: 1, From: 100}, {Title: "AGE", Width: 5, Right: true}, {Title: "KEY", Width: 11, Hint: true},
 	}
 }
 

@@ -172,7 +172,8 @@ func (v *view) drawList(c *console, width, height int) []draw.Line {
 			continue
 		}
 		shown++
-		lines = append(lines, listLine(grid.Row(v.content.cells(c, slot.Item)...), slot.Cursor, v.rows.Marked(slot.ID)))
+		cells, hint := grid.CutHint(grid.Row(v.content.cells(c, slot.Item)...))
+		lines = append(lines, draw.Concat(listLine(cells, slot.Cursor, v.rows.Marked(slot.ID)), hint))
 	}
 	if v.scrolls = shown < v.rows.Len(); v.scrolls {
 		return exactly(lines, height) // the details must not jump as the list scrolls

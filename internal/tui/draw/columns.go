@@ -10,6 +10,7 @@ type Column struct {
 	From  int // it is left out of tables narrower than this
 	Right bool
 	Path  bool // its end matters more than its start
+	Hint  bool // it comes last and names a key, which keeps its colour under the cursor
 }
 
 // Grid is columns laid out for one width.
@@ -61,6 +62,17 @@ func (g Grid) Row(cells ...Line) Line {
 		row = append(row, cell...)
 	}
 	return row
+}
+
+// CutHint splits a row before its Hint column, if it shows one.
+func (g Grid) CutHint(row Line) (before, hint Line) {
+	at := len(row)
+	if last := len(g.columns) - 1; g.columns[last].Hint {
+		for at > 0 && row[at:].Width() < g.widths[last] {
+			at--
+		}
+	}
+	return row[:at], row[at:]
 }
 
 // Header returns the row of titles.
