@@ -33,12 +33,13 @@ func (e *Engine) judge(ctx context.Context, op ledger.Operation) ledger.Operatio
 		op.Reason = ledger.Clip(fmt.Sprintf("it went to the catalog %s, which the root no longer names; name that one again to settle it", attempt.Catalog))
 		return op
 	}
-	graphs, graphsErr := lake.Graphs(ctx)
+	// A listing could leave out a namespace that is only closed to us, so ask for the namespace itself.
+	_, graphErr := lake.Tables(ctx, op.Graph)
 	switch {
-	case graphsErr == nil && !slices.Contains(graphs, op.Graph):
+	case errors.Is(graphErr, backend.ErrNoGraph):
 		op.State, op.Reason = ledger.Unsettled, ledger.ReasonGraphDeleted
-	case err != nil || graphsErr != nil:
-		op.Reason = ledger.Clip(errors.Join(graphsErr, err).Error())
+	case err != nil || graphErr != nil:
+		op.Reason = ledger.Clip(errors.Join(graphErr, err).Error())
 	case attempt.Separately:
 		judgeSeparately(ctx, lake, &op, attempt)
 	default:

@@ -54,7 +54,10 @@ func (b *Bucket) Get(ctx context.Context, key string) ([]byte, Version, error) {
 
 // overtakenError says that a key holds another writer's content. Ours may have been there in
 // between: a request can reach the service twice, and then the refusal is that of the second.
-type overtakenError struct{}
+type overtakenError struct {
+	// refused is set if the service itself said that the condition failed.
+	refused bool
+}
 
 func (overtakenError) Error() string        { return ErrConflict.Error() }
 func (overtakenError) Is(target error) bool { return target == ErrConflict || target == ErrInDoubt }
@@ -73,7 +76,7 @@ func (b *Bucket) Put(ctx context.Context, key string, data []byte, expect Versio
 		case readErr == nil && bytes.Equal(have, data):
 			return nil
 		case (readErr == nil || errors.Is(readErr, fs.ErrNotExist)) && version != expect:
-			return overtakenError{}
+			return overtakenError{refused: errors.Is(err, awsclient.ErrCondition) || errors.Is(err, awsclient.ErrMissing)}
 		case try == putAttempts || awsclient.Backoff(ctx, try) != nil:
 			return fmt.Errorf("%w: %w", ErrInDoubt, err)
 		}

@@ -17,7 +17,7 @@ const ProbePrefix = "probe-"
 var ErrUnconditional = errors.New("the store does not honour conditional writes, so it cannot hold a root")
 
 // CheckConditions tries a store's conditional puts on keys of its own. With contenders, that many also race for one key.
-func CheckConditions(ctx context.Context, store Store, contenders int) error {
+func CheckConditions(ctx context.Context, store *Bucket, contenders int) error {
 	checks := []func(trial) error{trial.missing, trial.existing, trial.stale}
 	if contenders > 1 {
 		checks = append(checks, func(t trial) error { return t.race(contenders) })
@@ -53,13 +53,19 @@ type trial struct {
 }
 
 func (t trial) mustRefuse(expect Version, what string) error {
-	switch err := t.put(expect); {
-	case err == nil:
-		return fmt.Errorf("%w: it accepted %s", ErrUnconditional, what)
-	case !errors.Is(err, ErrConflict):
-		return err
+	for range putAttempts {
+		err := t.put(expect)
+		if err == nil {
+			return fmt.Errorf("%w: it accepted %s", ErrUnconditional, what)
+		}
+		// A put that was throttled or lost wrote nothing either, and proves nothing.
+		if overtaken, ok := errors.AsType[overtakenError](err); !ok {
+			return err
+		} else if overtaken.refused {
+			return nil
+		}
 	}
-	return nil
+	return fmt.Errorf("it neither accepted nor refused %s", what)
 }
 
 func (t trial) missing() error {

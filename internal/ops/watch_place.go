@@ -159,7 +159,9 @@ func (p *placeWatch) scan(ctx context.Context) {
 func (p *placeWatch) peek(ctx context.Context, changed []string) {
 	part := place.Site{Place: p.place, Only: p.site.Only}
 	for _, checkout := range p.site.Checkouts {
-		if slices.ContainsFunc(changed, func(path string) bool { return place.Within(checkout.Common, path) || filepath.Dir(path) == checkout.Top }) {
+		if slices.ContainsFunc(changed, func(path string) bool {
+			return place.Within(checkout.Common, path) || filepath.Dir(path) == checkout.Top
+		}) {
 			part.Checkouts = append(part.Checkouts, checkout)
 		}
 	}

@@ -2,6 +2,7 @@ package owner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,6 +101,9 @@ func (r *BucketRoot) Settings(ctx context.Context) (settings Settings, err error
 		if err == nil && *file != "" && !filepath.IsAbs(*file) {
 			err = fmt.Errorf("%s is a file on the owner's host, so give its absolute path", *file)
 		}
+	}
+	if err == nil {
+		err = cmp.Or(settings.Catalog.checkHost(), settings.CheckSecrets())
 	}
 	if err != nil {
 		return settings, exit.Errorf(exit.Usage, "%s: %w", r.Bucket.URL(r.SettingsKey()), err)

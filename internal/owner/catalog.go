@@ -3,6 +3,7 @@ package owner
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
 )
 
 // CatalogKind is the protocol that a catalog's URI names.
@@ -38,6 +40,8 @@ type Catalog struct {
 	URI string `toml:"uri"`
 	// Name chooses among the catalogs of an SQL database.
 	Name string `toml:"name,omitempty"`
+	// Host is the one on which URI means this catalog, if it means another on each host. "*" says that it does not.
+	Host string `toml:"host,omitempty"`
 
 	// These are a REST catalog's. SigningName switches on AWS signatures.
 	Warehouse     string `toml:"warehouse,omitempty"`
@@ -116,14 +120,6 @@ func (c Catalog) Identity() string {
 	return where
 }
 
-// CheckPrivate refuses to let a secret go to an address in the clear, unless that is on this machine.
-func CheckPrivate(uri string) error {
-	if address, err := url.Parse(uri); err == nil && address.Scheme == "http" && !IsLoopback(address.Hostname()) {
-		return exit.Errorf(exit.Usage, "a secret is not sent in the clear to %s; use https", address.Host)
-	}
-	return nil
-}
-
 // SQLitePath returns the file that the URI names. As in SQLAlchemy, three slashes are followed by the path.
 func (c Catalog) SQLitePath() (string, error) {
 	_, path, ok := strings.Cut(c.URI, ":///")
@@ -170,19 +166,6 @@ func (c Catalog) Validate() error {
 	return nil
 }
 
-func holdsSecret(uri string) bool {
-	address, err := url.Parse(uri)
-	if err != nil {
-		return false
-	}
-	_, secret := address.User.Password()
-	for name := range address.Query() {
-		name = strings.ToLower(name)
-		secret = secret || strings.Contains(name, "password") || strings.Contains(name, "secret") || strings.Contains(name, "token") || name == "credential"
-	}
-	return secret
-}
-
 // FindCatalog reads a catalog as an operator gives it: a URI, a name in pyiceberg's settings, or the path of an SQLite file.
 func FindCatalog(typed string) (catalog Catalog, err error) {
 	_, missing := os.Stat(typed)
@@ -212,26 +195,34 @@ func FindCatalog(typed string) (catalog Catalog, err error) {
 	return catalog, err
 }
 
-// Secrets are what a catalog and its storage need beyond PostgreSQL's and AWS's own settings.
-type Secrets struct {
-	Password string
-	// Token is a bearer token, and Credential an OAuth client's "id:secret".
-	Token, Credential string
-	Headers           map[string]string
-	S3, Catalog       AWSKeys
-}
-
-// AWSKeys are unset if the usual AWS settings apply.
-type AWSKeys struct{ ID, Secret, SessionToken string }
-
-// Secrets reads the environment, and pyiceberg's settings if the root was made from them.
-func (c Catalog) Secrets() (secrets Secrets, err error) {
-	if c.Pyiceberg != "" {
-		if secrets, err = c.pyicebergSecrets(); err != nil {
-			return secrets, err
+// hosts lists the machines that the URI names. A socket, or a default, is this one.
+func (c Catalog) hosts() (hosts []string) {
+	address, err := c.Address()
+	if err != nil || c.Kind() == SQLite || c.Kind() == Glue {
+		return nil
+	}
+	for _, list := range append(address.Query()["host"], address.Host) {
+		for host := range strings.SplitSeq(list, ",") {
+			if host != "" && !strings.HasPrefix(host, "/") {
+				hosts = append(hosts, (&url.URL{Host: host}).Hostname())
+			}
 		}
 	}
-	secrets.Token = cmp.Or(strings.TrimSpace(os.Getenv(catalogTokenVariable)), secrets.Token)
-	secrets.Credential = cmp.Or(strings.TrimSpace(os.Getenv(catalogCredentialVariable)), secrets.Credential)
-	return secrets, nil
+	return hosts
+}
+
+// OnThisHost reports whether the same URI names another catalog on another host.
+func (c Catalog) OnThisHost() bool {
+	return c.Kind() != Glue && !slices.ContainsFunc(c.hosts(), func(host string) bool { return !IsLoopback(host) })
+}
+
+// checkHost keeps the owners of a root on S3 to one catalog. To another host's copy of it, live files would look like litter.
+func (c Catalog) checkHost() error {
+	switch {
+	case c.Host == "" && c.OnThisHost():
+		return fmt.Errorf("its catalog is another one on each host; under [catalog], set host = %q, or \"*\" if that address leads every host to the same", proc.Host())
+	case c.Host != "" && c.Host != "*" && c.Host != proc.Host():
+		return fmt.Errorf("its catalog is on %s, so its tables can be reached only there; if it has moved, change host under [catalog]", c.Host)
+	}
+	return nil
 }

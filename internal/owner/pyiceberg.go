@@ -171,9 +171,25 @@ func (c Catalog) pyicebergSecrets() (Secrets, error) {
 		return Secrets{}, err
 	}
 	theirs, secrets, err := settings.catalog()
-	same := theirs.URI == c.URI || theirs.Kind() == SQLite && c.Kind() == SQLite
+	same := theirs.URI == c.URI || theirs.Kind() == c.Kind() && (c.Kind() == SQLite || c.Kind() == Glue && theirs.glueEndpoint() == c.glueEndpoint())
 	if err == nil && (!same || theirs.OAuthServer != c.OAuthServer || theirs.S3.Endpoint != c.S3.Endpoint) {
 		err = fmt.Errorf("pyiceberg's catalog %q now names other servers than %s does; make them agree, or remove pyiceberg under [catalog]", c.Pyiceberg, SettingsFile)
 	}
 	return secrets, err
+}
+
+func (c Catalog) glueEndpoint() string {
+	_, query, _ := strings.Cut(c.URI, "?")
+	parameters, _ := url.ParseQuery(query) // Validate has parsed it.
+	return parameters.Get("endpoint")
+}
+
+// knownToPyiceberg reports whether this host's pyiceberg settings name the same servers.
+func (c Catalog) knownToPyiceberg() bool {
+	if c.Pyiceberg == "" {
+		return false
+	}
+	_, missing := loadPyiceberg(c.Pyiceberg, c.PyicebergFile)
+	_, differs := c.pyicebergSecrets()
+	return missing == nil && differs == nil
 }

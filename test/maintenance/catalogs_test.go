@@ -1,7 +1,11 @@
 package maintenance
 
 import (
+	"bytes"
+	"encoding/json"
+	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,7 +63,7 @@ func eachServedCatalog(t *testing.T, test func(*testing.T, *site, served)) {
 
 func TestACommitToAServedCatalogIsRecordedAsItFared(t *testing.T) {
 	eachServedCatalog(t, func(t *testing.T, s *site, kind served) {
-		for i, mishap := range []servers.Mishap{"", servers.DropAnswer, servers.Repeat, servers.Withhold, servers.Break} {
+		for i, mishap := range []servers.Mishap{"", servers.DropAnswer, servers.Repeat, servers.Withhold, servers.Break, servers.Overlap, servers.Forbid, servers.Pretend} {
 			want := map[string][]string{}
 			for _, key := range []string{"a", "b", "c"} {
 				s.Table(key).AppendIDs(100*(i+1), 1, "b")
@@ -70,6 +74,8 @@ func TestACommitToAServedCatalogIsRecordedAsItFared(t *testing.T) {
 				switch {
 				case isCommit(r) && commits.Add(1) == 1:
 					return mishap
+				case isCommit(r) && mishap == servers.Overlap:
+					s.proxy.Deliver()
 				case !isCommit(r) && reads.Add(1) == 3:
 					return servers.Throttle
 				}
@@ -79,7 +85,7 @@ func TestACommitToAServedCatalogIsRecordedAsItFared(t *testing.T) {
 			s.proxy.Deliver()
 
 			published := 3
-			if mishap == servers.Withhold {
+			if mishap == servers.Withhold || mishap == servers.Pretend {
 				published = map[bool]int{true: 0, false: 2}[kind.together]
 			}
 			compacted := 0
@@ -121,6 +127,66 @@ func TestAWriterWhoCommitsFirstToAServedCatalogKeepsItsRows(t *testing.T) {
 	})
 }
 
+func TestARESTTransactionThatLandsInPartIsRecordedSo(t *testing.T) {
+	t.Parallel()
+	s := siteOn(t, warehouse.New(t))
+	s.Fragmented("a", 2)
+	s.Fragmented("b", 2)
+	catalog := s.ServeREST(true)
+	s.proxy, s.Shell = servers.NewProxy(t, catalog), s.With("UNJAM_CATALOG_TOKEN="+servers.Secret)
+	s.Unjam("init", s.root, "--catalog", s.proxy.URL).Exits(0)
+	s.proxy.On(func(r *http.Request) servers.Mishap {
+		var transaction map[string][]json.RawMessage
+		if strings.HasSuffix(r.URL.Path, "/transactions/commit") && json.NewDecoder(r.Body).Decode(&transaction) == nil {
+			first, _ := http.NewRequest(http.MethodPost, catalog+"/v1/main/namespaces/g/tables/a", bytes.NewReader(transaction["table-changes"][0]))
+			first.Header = r.Header
+			if response, err := http.DefaultClient.Do(first); err == nil {
+				_ = response.Body.Close()
+			}
+		}
+		return ""
+	})
+	s.optimize().Exits(1).Says("Rewrote 2 files as 1 in 1 table. 1 table failed")
+	if a, b := s.Table("a"), s.Table("b"); len(a.Data()) != 1 || len(b.Data()) != 2 || len(a.Rows()) != 20 {
+		t.Errorf("the tables have %d and %d files", len(a.Data()), len(b.Data()))
+	}
+
+	// A gateway's page neither says that a namespace is gone, nor is passed on.
+	for mishap, want := range map[servers.Mishap]string{servers.Hide: "not as a catalog does", servers.Forbid: "403"} {
+		s.proxy.On(func(r *http.Request) servers.Mishap {
+			return map[bool]servers.Mishap{true: mishap}[strings.HasSuffix(r.URL.Path, "/tables")]
+		})
+		if ran := s.Unjam("tables", s.root, "g").Says(want); ran.Code == 0 || strings.Contains(ran.Stderr, servers.Secret) {
+			t.Error(ran)
+		}
+	}
+}
+
+func TestARESTCatalogCannotSendItsTokenElsewhere(t *testing.T) {
+	t.Parallel()
+	s := siteOn(t, warehouse.New(t))
+	other := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the other server got %s", r.URL) }))
+	defer other.Close()
+	catalog := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `{"defaults": {}, "overrides": {"uri": %q}}`, other.URL)
+	}))
+	defer catalog.Close()
+	s.With("UNJAM_CATALOG_TOKEN=x").Unjam("init", s.root, "--catalog", catalog.URL).Exits(2).Says("sends us on to " + other.URL)
+}
+
+func TestARootOnS3ChoosesNeitherAnotherHostsCatalogNorWhereSecretsGo(t *testing.T) {
+	t.Parallel()
+	s := newBucketSite(t, servers.FakeS3(t), "a")
+	s.editObject(s.bucket.SettingsKey(), func(was string) string { return strings.Replace(was, "host = '", "host = 'not-", 1) })
+	s.optimize().Exits(2).Says("can be reached only there")
+
+	// This leads to a port of our own, but is no loopback address.
+	down := strings.Replace(servers.Down(t), "127.0.0.1", "0.0.0.0", 1)
+	s.editObject(s.bucket.SettingsKey(), func(string) string { return "[catalog]\nuri = 'postgresql://ann@" + down + "/lake'" })
+	s.Unjam("tables", s.root, "g").Exits(2).Says("add it to UNJAM_SECRETS_FOR")
+	s.With("UNJAM_SECRETS_FOR=0.0.0.0").Unjam("tables", s.root, "g").Exits(2).Says("connection refused")
+}
+
 func TestARESTCatalogsTokenIsNamedWhenRefusedAndNeverSentInTheClear(t *testing.T) {
 	t.Parallel()
 	s := siteOn(t, warehouse.New(t))
@@ -138,6 +204,7 @@ func TestNoSpellingOfACatalogEchoesItsPassword(t *testing.T) {
 		"ann:hunter2@" + down + "/lake", "host=127.0.0.1 password=hunter2", "postgresql:/ann:hunter2@" + down, "jdbc:postgresql://" + down + "/lake?password=hunter2",
 		"postgresql://ann:hunter2@" + down + "/lake", "postgresql://" + down + "/lake?password=hunter2", "postgresql://ann:hunter2/x@" + down,
 		"postgresql://ann:hunter2%@" + down, "http://ann:hunter2@" + down, "mysql://ann:hunter2@" + down,
+		"http://hunter2@" + down, "glue://?endpoint=http://ann:hunter2@" + down,
 	} {
 		if ran := s.Unjam("init", s.root, "--catalog", typed).Exits(2); strings.Contains(ran.Stdout+ran.Stderr, "hunter2") {
 			t.Error(ran)
@@ -166,7 +233,7 @@ func TestLookingAtACatalogInWALModeLeavesNoFiles(t *testing.T) {
 func TestWhatRootWritesIntoAnotherUsersTablesIsTheirs(t *testing.T) {
 	testkit.NeedRoot(t)
 	s := newSite(t, "a")
-	s.Table("a").Update(table.NewSetPropertiesUpdate(map[string]string{"write.data.path": s.Table("a").Load().Location()+"/new/data"}))
+	s.Table("a").Update(table.NewSetPropertiesUpdate(map[string]string{"write.data.path": s.Table("a").Load().Location() + "/new/data"}))
 	testkit.GiveAway(t, s.Warehouse.Dir)
 	s.optimize().Exits(0).Says("Rewrote 3 files")
 	if info, err := os.Stat(s.root); err != nil || owner.UIDOf(info) != 0 {

@@ -197,7 +197,13 @@ func TestAStoreThatIgnoresAConditionIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newBucketSite(t, servers.FakeS3(t), "a")
 	for _, header := range []string{"If-Match", "If-None-Match"} {
-		s.proxy.On(func(r *http.Request) servers.Mishap { r.Header.Del(header); return "" })
+		// Each such put is throttled at first, which must not pass for a refusal.
+		var tries atomic.Int64
+		s.proxy.On(func(r *http.Request) servers.Mishap {
+			conditional := r.Header.Get(header) != ""
+			r.Header.Del(header)
+			return map[bool]servers.Mishap{true: servers.Throttle}[conditional && tries.Add(1) <= 4]
+		})
 		s.optimize().Exits(2).Says("does not honour conditional writes", header)
 		s.Unjam("init", s.Bucket.URL("other"), "--catalog", s.Settings().URI).Exits(1).Says("does not honour conditional writes")
 	}
@@ -213,6 +219,10 @@ func TestAFailingStoreIsNamedAndStallsNoOtherRoot(t *testing.T) {
 		s.proxy.On(func(*http.Request) servers.Mishap { return mishap })
 		s.Unjam("runs", s.root, disk.root).Exits(2).Says(name, disk.root+" (owner: none")
 	}
+	s.proxy.On(func(r *http.Request) servers.Mishap {
+		return map[bool]servers.Mishap{true: servers.Stall}[r.URL.Query().Has("list-type")]
+	})
+	s.Unjam("init", s.Bucket.URL("other?timeout=100ms"), "--catalog", s.Settings().URI).Exits(2).Says("did not answer in time")
 	s.proxy.On(nil)
 	s.Unjam("runs", "s3://lake/root?timeout=300ms&endpoint=http://"+servers.Silent(t), s.root, disk.root).Exits(2).Says("did not answer in time", s.root+" (owner", disk.root+" (owner")
 }

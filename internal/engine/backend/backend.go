@@ -49,6 +49,8 @@ type Lake interface {
 	// Commit moves every table from its recorded head, or none. Any error
 	// other than a *MovedError, ErrRefused or ErrNotTogether leaves the outcome in doubt.
 	Commit(ctx context.Context, graph string, heads []ledger.Head) error
+	// AllOrNothing reports whether a commit that is in doubt is at least certain not to have landed in part.
+	AllOrNothing() bool
 	// Probe looks, from a fresh head, for one table's part of a commit.
 	// The string says what was seen when that is no proof.
 	Probe(ctx context.Context, graph, nonce string, head ledger.Head) (ledger.Proof, string, error)

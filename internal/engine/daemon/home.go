@@ -51,7 +51,11 @@ type directory string
 func (d directory) store() ledger.Store { return ledger.NewDisk(string(d)) }
 
 func (d directory) settings(context.Context) (owner.Settings, error) {
-	return owner.LoadSettings(string(d))
+	settings, err := owner.LoadSettings(string(d))
+	if err == nil && mustOwn(string(d)) != nil {
+		err = settings.CheckSecrets()
+	}
+	return settings, err
 }
 
 func (d directory) stamp(context.Context) string {

@@ -14,6 +14,7 @@ import (
 	"github.com/unjam-dev/unjam/internal/exit"
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/proc"
 	"github.com/unjam-dev/unjam/internal/sys/runas"
 	"github.com/unjam-dev/unjam/internal/sys/safefile"
 )
@@ -74,12 +75,16 @@ func makeRootDir(root string, uid, gid int) (made bool, err error) {
 
 // settingsFor opens the catalog, to see that it can be and to learn its name.
 func settingsFor(ctx context.Context, catalog *owner.Catalog) ([]byte, error) {
-	opened, name, err := lake.Open(ctx, *catalog, lake.ReadOnly)
+	opened, complete, err := lake.Open(ctx, *catalog, lake.ReadOnly)
 	if err != nil {
 		return nil, exit.With(exit.Usage, err)
 	}
 	defer opened.Close()
-	catalog.Name = name
+	// A REST catalog may give its configuration to anyone.
+	if _, err := opened.Graphs(ctx); err != nil {
+		return nil, exit.With(exit.Usage, err)
+	}
+	*catalog = complete
 	return toml.Marshal(owner.Settings{Version: owner.SettingsVersion, Catalog: *catalog})
 }
 
@@ -114,6 +119,13 @@ func writeRoot(ctx context.Context, root string, catalog owner.Catalog) error {
 }
 
 func initBucket(ctx context.Context, name string, catalog owner.Catalog) error {
+	if catalog.OnThisHost() {
+		catalog.Host = proc.Host()
+	}
+	// The root would be of no use here.
+	if err := (owner.Settings{Catalog: catalog}).CheckSecrets(); err != nil {
+		return err
+	}
 	settings, err := settingsFor(ctx, &catalog)
 	if err != nil {
 		return err

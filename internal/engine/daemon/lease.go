@@ -214,6 +214,14 @@ func (s leasedStore) Replace(ctx context.Context, key string, data []byte) error
 	return s.while(ctx, func(ctx context.Context) error { return s.Store.Replace(ctx, key, data) })
 }
 
+func (s leasedStore) List(ctx context.Context, prefix string) (keys []string, err error) {
+	err = s.while(ctx, func(ctx context.Context) (err error) {
+		keys, err = s.Store.List(ctx, prefix)
+		return err
+	})
+	return keys, err
+}
+
 func (s leasedStore) Delete(ctx context.Context, key string) error {
 	return s.while(ctx, func(ctx context.Context) error { return s.Store.Delete(ctx, key) })
 }

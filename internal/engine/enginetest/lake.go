@@ -132,6 +132,9 @@ func (l *Lake) addStaged(nonce string, n int) {
 // Identity implements backend.Lake.
 func (l *Lake) Identity() string { return fmt.Sprintf("lake %p", l) }
 
+// AllOrNothing implements backend.Lake.
+func (*Lake) AllOrNothing() bool { return true }
+
 // Graphs implements backend.Lake.
 func (l *Lake) Graphs(context.Context) ([]string, error) {
 	l.mu.Lock()

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/apache/iceberg-go/table"
+	"github.com/oklog/ulid/v2"
 
 	"github.com/unjam-dev/unjam/internal/engine/backend"
 	"github.com/unjam-dev/unjam/internal/ledger"
@@ -15,10 +17,18 @@ import (
 	"github.com/unjam-dev/unjam/internal/sys/awsclient"
 )
 
-// catalogPatience bounds one question to a catalog, or one commit.
-const catalogPatience = time.Minute
+const (
+	// catalogPatience bounds one question to a catalog, or one commit.
+	catalogPatience = time.Minute
+	// conflictTries is how often a commit is sent that meets errUnexplainedConflict.
+	conflictTries = 5
+)
 
-var errNoTable = errors.New("the table is no longer in the catalog")
+var (
+	errNoTable = errors.New("the table is no longer in the catalog")
+	// errUnexplainedConflict leaves a commit in doubt: what it conflicts with may be a copy of itself that is still under way.
+	errUnexplainedConflict = errors.New("it reports a conflict, but no other commit has landed")
+)
 
 // Catalog maps tables to their current metadata files.
 type Catalog interface {
@@ -50,33 +60,32 @@ const (
 	ReadWrite Access = "rw"
 )
 
-// Open serves the tables of an existing catalog. It also returns the catalog's name, which an SQL database may have supplied.
-func Open(ctx context.Context, settings owner.Catalog, access Access) (*Lake, string, error) {
+// Open serves the tables of an existing catalog. It returns the settings with what they left
+// to the catalog or to this host filled in: an SQL catalog's name, and Glue's account and region.
+func Open(ctx context.Context, settings owner.Catalog, access Access) (*Lake, owner.Catalog, error) {
 	if err := settings.Validate(); err != nil {
-		return nil, "", err
+		return nil, settings, err
 	}
 	secrets, err := settings.Secrets()
 	if err != nil {
-		return nil, "", err
+		return nil, settings, err
 	}
 	l := &Lake{buckets: &buckets{settings: settings.S3.Parameters(), keys: awsclient.Keys(secrets.S3)}, readOnly: access == ReadOnly}
-	name := settings.Name
 	switch settings.Kind() {
 	case owner.REST:
 		l.catalog, err = openREST(ctx, settings, secrets, l.loadAt)
 	case owner.Glue:
-		l.catalog, err = openGlue(ctx, settings, secrets, l.landed)
+		l.catalog, settings.URI, err = openGlue(ctx, settings, secrets, l.landed)
 	case owner.PostgreSQL:
-		l.catalog, name, err = openPostgreSQL(ctx, settings, secrets)
+		l.catalog, settings.Name, err = openPostgreSQL(ctx, settings, secrets)
 	default:
-		l.catalog, name, err = OpenCatalog(ctx, settings, access)
+		l.catalog, settings.Name, err = OpenCatalog(ctx, settings, access)
 	}
 	if err != nil {
-		return nil, "", err
+		return nil, settings, err
 	}
-	settings.Name = name
 	l.identity = settings.Identity()
-	return l, name, nil
+	return l, settings, nil
 }
 
 // landed reports whether a table's history holds a commit, given where the table is now.
@@ -88,9 +97,21 @@ func (l *Lake) landed(ctx context.Context, graph, location string, head ledger.H
 	if err != nil {
 		return false, err
 	}
-	return v.meta.SnapshotByID(head.OutputSnapshot) != nil || slices.ContainsFunc(slices.Collect(v.meta.PreviousFiles()),
-		func(entry table.MetadataLogEntry) bool { return entry.MetadataFile == head.To }), nil
+	return holds(v.meta, head), nil
 }
+
+// holds reports whether a table shows a commit: by its snapshot, its metadata file, or the nonce that outlives both.
+func holds(meta table.Metadata, head ledger.Head) bool {
+	nonce := meta.Properties()[nonceProperty]
+	if _, err := ulid.ParseStrict(nonce); err == nil && strings.Contains(head.To, metadataTag(nonce)) {
+		return true
+	}
+	return meta.SnapshotByID(head.OutputSnapshot) != nil ||
+		slices.ContainsFunc(slices.Collect(meta.PreviousFiles()), func(entry table.MetadataLogEntry) bool { return entry.MetadataFile == head.To })
+}
+
+// AllOrNothing implements backend.Lake. The REST protocol promises it, but its reference server does not keep to that.
+func (l *Lake) AllOrNothing() bool { return !l.commitsByRef() }
 
 func outsideTable(err error) error {
 	if err == nil {

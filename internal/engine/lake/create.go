@@ -12,6 +12,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 	"github.com/oklog/ulid/v2"
 
+	"github.com/unjam-dev/unjam/internal/engine/backend"
 	"github.com/unjam-dev/unjam/internal/ledger"
 )
 
@@ -136,7 +137,7 @@ func (l *Lake) commitAppend(ctx context.Context, graph, key string, edit change)
 	if err != nil {
 		return err
 	}
-	if err = l.Commit(ctx, graph, []ledger.Head{head}); isMoved(err) {
+	if err = l.Commit(ctx, graph, []ledger.Head{head}); isMoved(err) || errors.Is(err, backend.ErrRefused) {
 		metadata.discard()
 	}
 	return err

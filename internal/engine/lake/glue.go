@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -40,9 +41,12 @@ type glueRequest struct {
 }
 
 type gluePage struct {
-	DatabaseList []struct{ Name string }
-	TableList    []glueTable
-	NextToken    string
+	DatabaseList []struct {
+		Name      string
+		CatalogID string `json:"CatalogId"`
+	}
+	TableList []glueTable
+	NextToken string
 }
 
 type glueTable struct {
@@ -59,20 +63,26 @@ func (t glueTable) location() string {
 	return t.Parameters["metadata_location"]
 }
 
+// openGlue also returns the URI with the account and region that this host's settings led to.
 func openGlue(ctx context.Context, settings owner.Catalog, secrets owner.Secrets,
 	landed func(context.Context, string, string, ledger.Head) (bool, error),
-) (Catalog, error) {
+) (Catalog, string, error) {
 	address, err := settings.Address()
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	client, err := awsclient.OpenGlue(ctx, address, awsclient.Keys(secrets.Catalog))
 	if err != nil {
-		return nil, outsideTable(err)
+		return nil, "", outsideTable(err)
 	}
 	c := &glueCatalog{client: client, id: address.Host, landed: landed}
-	_, err = c.Namespaces(ctx)
-	return c, err
+	all, err := c.list(ctx, "GetDatabases", "")
+	if len(all.DatabaseList) > 0 {
+		c.id = cmp.Or(c.id, all.DatabaseList[0].CatalogID)
+	}
+	parameters := address.Query()
+	parameters.Set("region", client.Region())
+	return c, "glue://" + c.id + "?" + parameters.Encode(), err
 }
 
 func glueCode(err error) string {
@@ -88,6 +98,9 @@ func (c *glueCatalog) list(ctx context.Context, operation, database string) (all
 		err := c.client.Call(ctx, operation, request, &page)
 		if database != "" && glueCode(err) == glueNotFound {
 			return all, fmt.Errorf("%w: %s", backend.ErrNoGraph, database)
+		}
+		if page.NextToken != "" && page.NextToken == request.NextToken {
+			err = errors.New("it gives the same page again and again")
 		}
 		all.DatabaseList, all.TableList = append(all.DatabaseList, page.DatabaseList...), append(all.TableList, page.TableList...)
 		if request.NextToken = page.NextToken; err != nil || page.NextToken == "" {
@@ -176,23 +189,37 @@ func (c *glueCatalog) Swap(ctx context.Context, namespace string, heads []ledger
 	t.Parameters["metadata_location"], t.Parameters["previous_metadata_location"] = head.To, head.From
 	input["Parameters"], _ = json.Marshal(t.Parameters) // Strings always encode.
 	// Glue limits the versions that an account keeps, and Iceberg has its own history.
-	err = c.client.Call(ctx, "UpdateTable", glueRequest{CatalogID: c.id, DatabaseName: namespace, TableInput: input, VersionID: t.VersionID, SkipArchive: true}, nil)
-	refusal, answered := errors.AsType[*awsclient.GlueError](err)
-	if !answered || !refusal.Definite() {
-		return err
+	update := glueRequest{CatalogID: c.id, DatabaseName: namespace, TableInput: input, VersionID: t.VersionID, SkipArchive: true}
+	for try := 1; ; try++ {
+		if err = c.client.Call(ctx, "UpdateTable", update, nil); glueCode(err) != "" {
+			err = c.readBack(ctx, namespace, head, t.VersionID, err)
+		}
+		if !errors.Is(err, errUnexplainedConflict) || try == conflictTries || awsclient.Backoff(ctx, try) != nil {
+			return err
+		}
 	}
-	if refusal.Code != "ConcurrentModificationException" {
-		return refused(err)
+}
+
+// readBack believes the table and not the answer, which may be that to a second copy of the request.
+func (c *glueCatalog) readBack(ctx context.Context, namespace string, head ledger.Head, version string, failure error) error {
+	now, _, err := c.get(ctx, namespace, head.Key)
+	landed := false
+	if err == nil {
+		landed, err = c.landed(ctx, namespace, now.location(), head)
 	}
-	// If something on the way sent the update twice, the conflict is with our own.
-	location, err := c.Location(ctx, namespace, head.Key)
-	if err != nil {
-		return err
+	switch refusal, _ := errors.AsType[*awsclient.GlueError](failure); {
+	case landed:
+		return nil
+	case errors.Is(err, errNoTable) || err == nil && now.VersionID != version:
+		return movedError(head)
+	case err != nil:
+		return fmt.Errorf("%s, and the table cannot be read back: %w", failure.Error(), err)
+	case refusal.Code == "ConcurrentModificationException":
+		return errUnexplainedConflict
+	case refusal.Definite():
+		return refused(failure)
 	}
-	if landed, err := c.landed(ctx, namespace, location, head); landed || err != nil {
-		return err
-	}
-	return movedError(head)
+	return failure
 }
 
 func (*glueCatalog) Close() error { return nil }

@@ -2,10 +2,14 @@ package lake
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,25 +26,69 @@ const (
 
 // patientTransport gives the library's REST client what it lacks: a time limit, and retries. It
 // sends a commit again only after a 429, which promises that nothing happened.
-type patientTransport struct{ base http.RoundTripper }
-
-func newPatientTransport() patientTransport {
-	base := http.DefaultTransport.(*http.Transport).Clone()
-	base.MaxIdleConnsPerHost = base.MaxIdleConns
-	return patientTransport{base}
+type patientTransport struct {
+	base http.RoundTripper
+	// servers are the only ones that are asked. A catalog's own configuration can name others, and the library would send them our secrets.
+	servers []string
 }
 
-type statusKey struct{}
+func serverOf(address *url.URL) string { return strings.ToLower(address.Scheme + "://" + address.Host) }
 
-// noteStatus has a request leave the status of its answer, which the library keeps to itself. It stays zero if none came.
-func noteStatus(ctx context.Context, status *int) context.Context {
-	return context.WithValue(ctx, statusKey{}, status)
+func newPatientTransport(addresses ...string) patientTransport {
+	base := http.DefaultTransport.(*http.Transport).Clone()
+	base.MaxIdleConnsPerHost = base.MaxIdleConns
+	t := patientTransport{base: base}
+	for _, address := range addresses {
+		if parsed, err := url.Parse(address); err == nil {
+			t.servers = append(t.servers, serverOf(parsed))
+		}
+	}
+	return t
+}
+
+// answer is zero if none came.
+type answer struct {
+	status int
+	// kind is the type of an error in the protocol's own form, which a gateway's does not have.
+	kind string
+}
+
+type answerKey struct{}
+
+// noteAnswer has a request leave its answer, which the library keeps to itself.
+func noteAnswer(ctx context.Context, into *answer) context.Context {
+	return context.WithValue(ctx, answerKey{}, into)
+}
+
+type restFailure struct {
+	Error struct {
+		Type    string `json:"type"`
+		Message string `json:"message"`
+		Code    int    `json:"code"`
+	} `json:"error"`
+}
+
+// readFailure returns an error's type. It drops a message that could quote the request's credentials, as AWS's do.
+func readFailure(request *http.Request, response *http.Response) string {
+	body, _ := io.ReadAll(response.Body) // It is in memory.
+	var failure restFailure
+	_ = json.Unmarshal(body, &failure) // A gateway's has no type.
+	kind := failure.Error.Type
+	if kind == "" || response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden || request.Header.Get("X-Amz-Security-Token") != "" {
+		failure.Error.Type, failure.Error.Message, failure.Error.Code = cmp.Or(kind, "HTTP"), response.Status, response.StatusCode
+		body, _ = json.Marshal(failure)
+	}
+	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	return kind
 }
 
 func (t patientTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	// A form asks for an OAuth token.
-	harmless := request.Method == http.MethodGet || strings.HasSuffix(request.Header.Get("Content-Type"), "urlencoded")
+	if !slices.Contains(t.servers, serverOf(request.URL)) {
+		return nil, fmt.Errorf("it sends us on to %s; if that is right, name it as uri or oauth2_server_uri under [catalog]", serverOf(request.URL))
+	}
+	forToken := strings.HasSuffix(request.Header.Get("Content-Type"), "urlencoded")
+	harmless := request.Method == http.MethodGet || forToken
 	for try := 1; ; try++ {
 		response, err := t.once(request)
 		status, seconds := 0, 0
@@ -52,13 +100,20 @@ func (t patientTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		if passing && try < restAttempts && owner.Pause(ctx, min(time.Duration(seconds)*time.Second, longestRetryAfter)) == nil && awsclient.Backoff(ctx, try) == nil {
 			continue
 		}
-		if noted, wanted := ctx.Value(statusKey{}).(*int); wanted && (request.Method == http.MethodGet || !harmless) {
-			*noted = status
+		got := answer{status: status}
+		if status >= http.StatusBadRequest && !forToken {
+			got.kind = readFailure(request, response)
+		}
+		if noted, wanted := ctx.Value(answerKey{}).(*answer); wanted && !forToken {
+			*noted = got
 		}
 		switch {
 		// The library would send the token after it, to any host.
 		case status/100 == 3:
 			return nil, fmt.Errorf("it answered %s, and redirects are not followed", response.Status)
+		// The library would take it for word that a table or a namespace is gone.
+		case status == http.StatusNotFound && got.kind == "":
+			return nil, fmt.Errorf("it answered %s, and not as a catalog does; check its address", response.Status)
 		case err == nil && passing:
 			return nil, fmt.Errorf("it answered %s %d times", response.Status, try)
 		}

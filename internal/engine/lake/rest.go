@@ -33,13 +33,13 @@ type restCatalog struct {
 }
 
 func openREST(ctx context.Context, settings owner.Catalog, secrets owner.Secrets, load versionLoader) (Catalog, error) {
-	if secrets.Token+secrets.Credential != "" {
+	if secrets.Token+secrets.Credential != "" || len(secrets.Headers) > 0 {
 		if err := errors.Join(owner.CheckPrivate(settings.URI), owner.CheckPrivate(settings.OAuthServer)); err != nil {
 			return nil, err
 		}
 	}
 	options := []rest.Option{
-		rest.WithCustomTransport(newPatientTransport()), rest.WithWarehouseLocation(settings.Warehouse), rest.WithScope(settings.Scope),
+		rest.WithCustomTransport(newPatientTransport(settings.URI, settings.OAuthServer)), rest.WithWarehouseLocation(settings.Warehouse), rest.WithScope(settings.Scope),
 		rest.WithOAuthToken(secrets.Token), rest.WithCredential(secrets.Credential), rest.WithHeaders(secrets.Headers),
 		// Recovery reads a table's whole history.
 		rest.WithAdditionalProps(map[string]string{"snapshot-loading-mode": string(rest.SnapshotModeAll)}),
@@ -84,10 +84,10 @@ func (c *restCatalog) Namespaces(ctx context.Context) ([]string, error) {
 	ctx = c.client.SetPageSize(ctx, restPageSize)
 	names := []string{}
 	for pending := []table.Identifier{nil}; len(pending) > 0; pending = pending[1:] {
-		parent, status := pending[0], 0
-		children, err := c.client.ListNamespaces(noteStatus(ctx, &status), parent)
+		parent, got := pending[0], answer{}
+		children, err := c.client.ListNamespaces(noteAnswer(ctx, &got), parent)
 		// A catalog with no nesting may refuse the question, and one with grants the answer.
-		if parent != nil && slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusNotAcceptable, http.StatusNotImplemented}, status) {
+		if parent != nil && slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusNotAcceptable, http.StatusNotImplemented}, got.status) {
 			continue
 		}
 		if err != nil {
@@ -125,15 +125,15 @@ func (c *restCatalog) Tables(ctx context.Context, namespace string) ([]string, e
 }
 
 func (c *restCatalog) current(ctx context.Context, namespace, name string) (*table.Table, error) {
-	status := 0
-	loaded, err := c.client.LoadTable(noteStatus(ctx, &status), c.identifier(namespace, name))
+	var got answer
+	loaded, err := c.client.LoadTable(noteAnswer(ctx, &got), c.identifier(namespace, name))
 	switch {
 	case errors.Is(err, catalog.ErrNoSuchTable):
 		return nil, errNoTable
 	case err == nil && loaded.MetadataLocation() == "":
 		return nil, errors.New("the catalog does not say where the table's metadata is")
 	// One table may be closed to us, or unreadable, while the others are not.
-	case err == nil || status == http.StatusOK || status == http.StatusForbidden || status == http.StatusBadRequest:
+	case err == nil || slices.Contains([]int{http.StatusOK, http.StatusForbidden, http.StatusBadRequest}, got.status):
 		return loaded, err
 	}
 	return nil, outsideTable(explainREST(err))

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/engine/backend"
 	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/sys/awsclient"
 )
 
 // A REST catalog writes its own metadata files. It is sent the difference between a head's two, on
@@ -39,59 +41,77 @@ func (c *restCatalog) Swap(ctx context.Context, namespace string, heads []ledger
 			}
 		}
 	}
-	var status int
-	var err error
-	if sending := noteStatus(ctx, &status); len(commits) == 1 {
+	for try := 1; ; try++ {
+		err := c.send(ctx, namespace, heads, commits)
+		if err == nil {
+			for _, to := range drafts {
+				_ = to.files.Remove(to.location) // One that stays is only litter.
+			}
+		}
+		if !errors.Is(err, errUnexplainedConflict) || try == conflictTries || awsclient.Backoff(ctx, try) != nil {
+			return err
+		}
+	}
+}
+
+func (c *restCatalog) send(ctx context.Context, namespace string, heads []ledger.Head, commits []table.TableCommit) (err error) {
+	var got answer
+	sending, success := noteAnswer(ctx, &got), http.StatusNoContent
+	if len(commits) == 1 {
 		_, _, err = c.client.CommitTable(sending, commits[0].Identifier, commits[0].Requirements, commits[0].Updates)
+		success = http.StatusOK
 	} else {
 		err = c.client.CommitTransaction(sending, commits)
 	}
 	switch {
-	case status/100 == 2:
-		err = nil
+	case err == nil && got.status == success:
+		return nil
 	case errors.Is(err, rest.ErrEndpointNotSupported) && len(heads) == 1:
 		return refused(err)
 	case len(heads) > 1 && (errors.Is(err, rest.ErrEndpointNotSupported) ||
-		slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusNotImplemented}, status)):
+		slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusNotImplemented}, got.status)):
 		return backend.ErrNotTogether
-	case status/100 == 4 && status != http.StatusRequestTimeout:
-		err = c.afterRefusal(ctx, namespace, heads, status, explainREST(err))
+	case got.status == 0:
+		return err
 	}
-	if err == nil {
-		for _, to := range drafts {
-			_ = to.files.Remove(to.location) // One that stays is only litter.
-		}
-	}
-	return err
+	return c.readBack(ctx, namespace, heads, commits, got, cmp.Or(explainREST(err), fmt.Errorf("it answered %d", got.status)))
 }
 
-// afterRefusal works out which tables were in the way, which the answer does not say.
-func (c *restCatalog) afterRefusal(ctx context.Context, namespace string, heads []ledger.Head, status int, refusal error) error {
-	if status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusTooManyRequests {
-		return refused(refusal)
-	}
+// readBack believes the tables and not the answer, which may be a gateway's, or that to a second copy of the
+// request. A commit counts as turned down only if it can no longer land, or the catalog itself says it may not.
+func (c *restCatalog) readBack(ctx context.Context, namespace string, heads []ledger.Head, commits []table.TableCommit, got answer, failure error) error {
 	var moved []ledger.Head
-	for _, head := range heads {
+	landed, outdated := 0, false
+	for i, head := range heads {
 		now, err := c.current(ctx, namespace, head.Key)
 		switch {
 		case errors.Is(err, errNoTable):
-			moved = append(moved, head)
+			moved, outdated = append(moved, head), true
 		case err != nil:
-			return fmt.Errorf("%s, and the table cannot be read back: %w", refusal.Error(), err)
-		// If something on the way sent the commit twice, the conflict is with our own.
-		case now.Metadata().SnapshotByID(head.OutputSnapshot) != nil:
-			return nil
+			return fmt.Errorf("%s, and the table cannot be read back: %w", failure.Error(), err)
+		case holds(now.Metadata(), head):
+			landed++
 		case now.MetadataLocation() != head.From:
 			moved = append(moved, head)
+			outdated = outdated || head.Sequence > 0 && now.Metadata().LastSequenceNumber() >= head.Sequence ||
+				slices.ContainsFunc(commits[i].Requirements, func(r table.Requirement) bool { return r.Validate(now.Metadata()) != nil })
 		}
 	}
 	switch {
-	case moved != nil:
+	case landed == len(heads):
+		return nil
+	case landed > 0:
+		return fmt.Errorf("it applied only a part of the transaction: %s", failure.Error())
+	case got.status/100 != 4 || got.status == http.StatusRequestTimeout:
+		return failure
+	case outdated:
 		return movedError(moved...)
-	case status == http.StatusConflict:
-		return movedError(heads...)
+	case got.status == http.StatusConflict:
+		return errUnexplainedConflict
+	case got.kind != "":
+		return refused(failure)
 	}
-	return refused(refusal)
+	return failure
 }
 
 // difference returns the commit that turns one version of a table into the next.

@@ -69,7 +69,8 @@ func (r *Run) Progress() ledger.Progress { return r.board.snapshot() }
 // Execute stages the tables and publishes them together. The end of ctx cancels it.
 func (r *Run) Execute(ctx context.Context, job backend.Job, recorder Recorder) Result {
 	r.minutes = &minutes{
-		recorder: recorder, board: r.board, attempt: ledger.Attempt{RunID: job.RunID, Catalog: r.lake.Identity()}, standing: map[string]ledger.Head{},
+		recorder: recorder, board: r.board, standing: map[string]ledger.Head{},
+		attempt: ledger.Attempt{RunID: job.RunID, Catalog: r.lake.Identity(), Separately: !r.lake.AllOrNothing()},
 	}
 	work, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

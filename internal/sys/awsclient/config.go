@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -70,7 +71,7 @@ func load(ctx context.Context, u *url.URL, keys Keys) (aws.Config, error) {
 	if !ok {
 		loaded, err := config.LoadDefaultConfig(ctx,
 			config.WithSharedConfigProfile(key.profile), config.WithRegion(key.region), config.WithDefaultRegion("us-east-1"),
-			config.WithLogger(logging.Nop{}), config.WithRetryer(quickRetries),
+			config.WithLogger(logging.Nop{}), config.WithRetryer(quickRetries), config.WithHTTPClient(impatient(awshttp.NewBuildableClient(), defaultTimeout)),
 			// Many S3-compatible stores reject the checksums that the SDK would otherwise add.
 			config.WithRequestChecksumCalculation(aws.RequestChecksumCalculationWhenRequired),
 			config.WithResponseChecksumValidation(aws.ResponseChecksumValidationWhenRequired))
@@ -96,19 +97,19 @@ func quickRetries() aws.Retryer {
 }
 
 // Sturdy returns settings for long work with many requests at once: they ride out throttling and
-// passing failures, and give up on an answer that does not begin within the URL's timeout.
+// passing failures, and give up on an answer that stalls for the URL's timeout.
 func Sturdy(ctx context.Context, u *url.URL, keys Keys) (aws.Config, error) {
 	settings, err := load(ctx, u, keys)
 	if err != nil {
 		return settings, err
 	}
-	timeout, _ := time.ParseDuration(cmp.Or(u.Query().Get("timeout"), "30s")) // load has checked it.
-	client, custom := settings.HTTPClient.(*awshttp.BuildableClient)          // It may have a CA bundle.
+	timeout, _ := time.ParseDuration(cmp.Or(u.Query().Get("timeout"), defaultTimeout.String())) // load has checked it.
+	client, custom := settings.HTTPClient.(*awshttp.BuildableClient)                            // It may have a CA bundle.
 	if !custom {
 		client = awshttp.NewBuildableClient()
 	}
-	settings.HTTPClient = client.WithTransportOptions(func(t *http.Transport) {
-		t.ResponseHeaderTimeout, t.MaxIdleConns, t.MaxIdleConnsPerHost = timeout, idleConnections, idleConnections
+	settings.HTTPClient = impatient(client, timeout).WithTransportOptions(func(t *http.Transport) {
+		t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
 	})
 	settings.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) {
@@ -188,7 +189,7 @@ func Explain(err error) error {
 	switch region := response.Header.Get("X-Amz-Bucket-Region"); {
 	case err == nil || errors.Is(err, context.Canceled):
 		return err
-	case errors.Is(err, context.DeadlineExceeded) || network == nil && timedOut(err):
+	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded):
 		return errors.New("the store did not answer in time; check it and the network, name a narrower place, or add ?timeout=30s")
 	case code == "NoSuchBucket" || code == "ResourceNotFoundException":
 		return fmt.Errorf("it does not exist (%s); check its name and region", code)
@@ -210,9 +211,4 @@ func Explain(err error) error {
 
 func refusesCredentials(code string) bool {
 	return slices.ContainsFunc([]string{"AccessDenied", "UnrecognizedClient", "Signature", "Token"}, func(word string) bool { return strings.Contains(code, word) })
-}
-
-func timedOut(err error) bool {
-	failure, ok := errors.AsType[*url.Error](err)
-	return ok && failure.Timeout()
 }

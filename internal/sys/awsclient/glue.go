@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -60,6 +61,9 @@ func OpenGlue(ctx context.Context, u *url.URL, keys Keys) (*Glue, error) {
 	)}, nil
 }
 
+// Region is the one that the settings led to.
+func (g *Glue) Region() string { return g.settings.Region }
+
 // Call decodes the answer to an operation. It sends a Get again after any passing failure, and anything else only after throttling.
 func (g *Glue) Call(ctx context.Context, operation string, request, answer any) error {
 	body, err := json.Marshal(request)
@@ -102,9 +106,12 @@ func (g *Glue) send(ctx context.Context, operation string, body []byte, answer a
 	decoder := json.NewDecoder(io.LimitReader(response.Body, maxGlueAnswer))
 	if response.StatusCode == http.StatusOK {
 		if answer == nil {
-			return nil, nil
+			answer = new(struct{}) // A gateway's page is not JSON.
 		}
-		return nil, decoder.Decode(answer)
+		if err := decoder.Decode(answer); err != nil && (!errors.Is(err, io.EOF) || strings.HasPrefix(operation, "Get")) {
+			return nil, fmt.Errorf("read Glue's answer: %w", err)
+		}
+		return nil, nil
 	}
 	var failure struct {
 		Type string `json:"__type"`

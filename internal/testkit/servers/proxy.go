@@ -32,6 +32,12 @@ const (
 	Throttle Mishap = "throttle"
 	Break    Mishap = "answer 500 after doing it"
 	Expire   Mishap = "call the credentials expired"
+	// Overlap reports a catalog's conflict, as if with a copy of the request that lands at Deliver.
+	Overlap Mishap = "conflict with itself"
+	Forbid  Mishap = "answer 403 after doing it"
+	Pretend Mishap = "answer 200 without doing it"
+	Hide    Mishap = "answer 404"
+	Stall   Mishap = "begin the answer, and never go on"
 )
 
 // PassingMishaps are those that a client should ride out.
@@ -111,6 +117,11 @@ func s3Error(status int, code string) answer {
 	return answer{status: status, body: []byte("<Error><Code>" + code + "</Code></Error>")}
 }
 
+// gatewayPage quotes the request's credentials, as some do.
+func gatewayPage(status int, r *http.Request) answer {
+	return answer{status: status, body: []byte("<html>" + r.Header.Get("Authorization") + r.Header.Get("X-Amz-Security-Token"))}
+}
+
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
@@ -124,7 +135,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if choose != nil {
 		mishap = choose(r)
 	}
-	if mishap == Withhold || mishap == Echo {
+	if mishap == Withhold || mishap == Echo || mishap == Overlap {
 		kept := r.Clone(r.Context())
 		p.mu.Lock()
 		p.withheld = append(p.withheld, func() { p.send(kept, body) })
@@ -139,6 +150,20 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		reply = s3Error(http.StatusServiceUnavailable, "SlowDown")
 	case Expire:
 		reply = s3Error(http.StatusBadRequest, "ExpiredToken")
+	case Overlap:
+		reply = answer{status: http.StatusConflict, body: []byte(`{"__type": "ConcurrentModificationException", "error": {"type": "CommitFailedException", "code": 409}}`)}
+	case Forbid:
+		p.send(r, body)
+		reply = gatewayPage(http.StatusForbidden, r)
+	case Pretend:
+		reply = gatewayPage(http.StatusOK, r)
+	case Hide:
+		reply = gatewayPage(http.StatusNotFound, r)
+	case Stall:
+		_, _ = w.Write([]byte("<"))
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+		return
 	case DropAnswer:
 		p.send(r, body)
 		panic(http.ErrAbortHandler)
