@@ -1,7 +1,11 @@
 package engine_test
 
 import (
+	"context"
+	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,6 +58,65 @@ func TestEveryEntryPointAsksThePolicyBeforeAnyEffect(t *testing.T) {
 	refused(t, err, owner.CodeNotFound, "may not maintain h")
 	if r.faults.Writes() != writes {
 		t.Error("a denied request wrote something")
+	}
+}
+
+func TestEachActionAllowsExactlyWhatItShould(t *testing.T) {
+	var rules strings.Builder
+	for name, condition := range map[string]string{
+		"maintain": "", "reclaim": "", "change": "", "read": "", "admin": "", "maintain dev": ` when { context.branch == "dev" }`, "change dev": ` when { context.branch == "dev" }`,
+	} {
+		fmt.Fprintf(&rules, "permit(principal == Omnigraph::Actor::%q, action == Omnigraph::Action::%q, resource)%s;\n", name, strings.Fields(name)[0], condition)
+	}
+	r, ctx := newRig(t, func(r *rig) { r.setup.Policy = cedar(t, rules.String()) }), t.Context()
+	preview, err := r.PreviewCleanup(ctx, steward, "g", owner.CleanupQuestion{Options: keepOne})
+	testkit.Check(t, err)
+	onDev, cleanupID, optimizeID := ledger.Options{Branch: "dev"}, r.await(r.cleanup()).ID, r.run(ledger.Options{}).ID
+
+	// Whoever may start a run may follow it to its end.
+	start := func(submission owner.Submission) func(policy.Actor) error {
+		return func(actor policy.Actor) error {
+			submission.ID = ulid.Make().String()
+			if _, err := r.Submit(ctx, actor, "g", submission); err != nil {
+				return err
+			}
+			testkit.Check(t, r.Watch(ctx, actor, "g", submission.ID, func(owner.Lookup) error { return nil }))
+			return nil
+		}
+	}
+	for _, c := range []struct {
+		request string
+		allowed []string
+		make    func(policy.Actor) error
+	}{
+		{"optimize", []string{"maintain"}, start(owner.Submission{})},
+		{"index", []string{"maintain"}, start(owner.Submission{Kind: ledger.KindIndex})},
+		{"index on dev", []string{"maintain", "maintain dev"}, start(owner.Submission{Kind: ledger.KindIndex, Options: onDev})},
+		{"full-text", []string{"maintain", "change"}, start(owner.Submission{Kind: ledger.KindFullText})},
+		{"full-text on dev", []string{"maintain", "change", "maintain dev", "change dev"}, start(owner.Submission{Kind: ledger.KindFullText, Options: onDev})},
+		{"cleanup", []string{"reclaim"}, start(owner.Submission{Kind: ledger.KindCleanup, Options: keepOne, Consent: preview.Consent})},
+		{"preview an index", []string{"maintain", "maintain dev"}, asks(ctx, r.PreviewIndex, onDev)},
+		{"preview full-text", []string{"maintain", "change"}, asks(ctx, r.PreviewFullText, ledger.Options{})},
+		{"preview a cleanup", []string{"reclaim"}, asks(ctx, r.PreviewCleanup, owner.CleanupQuestion{Options: keepOne})},
+		{"repair report", []string{"maintain"}, asks(ctx, r.RepairReport, owner.RepairQuestion{})},
+		{"search", []string{"read"}, asks(ctx, r.Search, owner.SearchQuestion{Words: "x"})},
+		{"neighbors", []string{"read"}, asks(ctx, r.Neighbors, owner.NeighborsQuestion{})},
+		{"cancel a cleanup", []string{"maintain", "reclaim"}, asks(ctx, r.Cancel, cleanupID)},
+		{"cancel an optimize", []string{"maintain"}, asks(ctx, r.Cancel, optimizeID)},
+	} {
+		for _, name := range []string{"maintain", "reclaim", "change", "read", "admin", "maintain dev", "change dev", "stranger"} {
+			writes, err := r.faults.Writes(), c.make(policy.Actor{Name: name})
+			if allowed := slices.Contains(c.allowed, name); allowed && err != nil || !allowed && (!strings.Contains(fmt.Sprint(err), "may not") || r.faults.Writes() != writes) {
+				t.Errorf("%s by %q: %v", c.request, name, err)
+			}
+		}
+	}
+}
+
+func asks[Question, Answer any](ctx context.Context, ask func(context.Context, policy.Actor, string, Question) (Answer, error), question Question) func(policy.Actor) error {
+	return func(actor policy.Actor) error {
+		_, err := ask(ctx, actor, "g", question)
+		return err
 	}
 }
 

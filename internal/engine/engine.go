@@ -51,6 +51,8 @@ type Engine struct {
 	reloading bool
 	stopping  bool
 	stats     Stats
+	// reloadRefused is the mistake in the files at the latest reload, if there was one.
+	reloadRefused string
 }
 
 // Stats counts what this process has done.
@@ -119,6 +121,25 @@ func (e *Engine) Reload(next Setup) {
 	e.setup, e.reloading = next, false
 }
 
+// NoteReload puts on record why the latest reload was refused, or that it was not.
+func (e *Engine) NoteReload(ctx context.Context, refusal error) {
+	e.mu.Lock()
+	if e.reloadRefused = ""; refusal != nil {
+		e.reloadRefused = ledger.Clip(refusal.Error())
+	}
+	e.mu.Unlock()
+	// The next request writes it, or reports why it cannot.
+	_, _ = e.closeOrphan(ctx)
+}
+
+// mistakeFor keeps the text of the root's files from those who could not read them.
+func (e *Engine) mistakeFor(actor policy.Actor) string {
+	if actor.Steward || e.reloadRefused == "" {
+		return e.reloadRefused
+	}
+	return "see the owner's log"
+}
+
 func (s Setup) differsFor(next Setup, live *liveRun) bool {
 	graph := live.accepted.Graph
 	return s.Lake != next.Lake || !next.Settings.Serves(graph) || s.Settings.LimitsFor(graph) != next.Settings.LimitsFor(graph) ||
@@ -153,7 +174,7 @@ type Readiness struct {
 // Readiness looks at the catalog and the record, and changes neither.
 func (e *Engine) Readiness(ctx context.Context) Readiness {
 	e.mu.Lock()
-	setup, stopping := e.setup, e.stopping
+	setup, stopping, refused := e.setup, e.stopping, e.reloadRefused != ""
 	e.mu.Unlock()
 	graphs, graphsErr := setup.graphs(ctx)
 	record, recordErr := e.book.Read(ctx)
@@ -169,7 +190,7 @@ func (e *Engine) Readiness(ctx context.Context) Readiness {
 	switch {
 	case stopping:
 		ready.Status = "draining"
-	case graphsErr != nil || recordErr != nil || ready.Unresolved >= ledger.MaxUnresolved:
+	case graphsErr != nil || recordErr != nil || refused || ready.Unresolved >= ledger.MaxUnresolved:
 		ready.Status = "blocked"
 	case ready.Unresolved > 0:
 		ready.Status = "degraded"

@@ -150,8 +150,12 @@ func (e *Engine) Runs(ctx context.Context, actor policy.Actor, place string) (le
 	if e.live != nil {
 		runner.Liveness, progress = ledger.OwnerLive, e.live.lookup().Progress
 	}
+	record.ReloadRefused = ""
 	root := ledger.Describe(place, record, runner, progress)
 	root.Owner, root.OwnerPID = ledger.OwnerLive, os.Getpid()
+	if mistake := e.mistakeFor(actor); mistake != "" {
+		root.Problems = append(root.Problems, ledger.ReloadProblem(mistake))
+	}
 	return root, nil
 }
 

@@ -60,10 +60,12 @@ func (e *Engine) closeOrphan(ctx context.Context) (unresolved bool, err error) {
 	var orphan *ledger.Operation
 	err = e.book.Update(context.WithoutCancel(ctx), func(record *ledger.Record) error {
 		defer func() { unresolved = len(record.Unresolved) > 0 }()
+		news := record.ReloadRefused != e.reloadRefused
+		record.ReloadRefused = e.reloadRefused
 		switch active := record.Active; {
 		case active == nil || e.live != nil && e.live.accepted.ID == active.ID:
 			// Even an empty write stops one that is still on its way.
-			if !e.doubtful {
+			if !e.doubtful && !news {
 				return ledger.ErrUnchanged
 			}
 		case e.unwritten != nil && e.unwritten.ID == active.ID:

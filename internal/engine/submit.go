@@ -60,7 +60,7 @@ func (e *Engine) Submit(ctx context.Context, actor policy.Actor, graph string, s
 			op, existing = held, true
 			return ledger.ErrUnchanged
 		}
-		if err := e.refuseSubmit(record, op, id); err != nil {
+		if err := e.refuseSubmit(record, op, id, actor); err != nil {
 			return err
 		}
 		activate(record, &op)
@@ -112,7 +112,7 @@ func activate(record *ledger.Record, op *ledger.Operation) {
 }
 
 // refuseSubmit holds the checks on a new run, in the order that the routes promise.
-func (e *Engine) refuseSubmit(record *ledger.Record, op ledger.Operation, id ulid.ULID) error {
+func (e *Engine) refuseSubmit(record *ledger.Record, op ledger.Operation, id ulid.ULID, actor policy.Actor) error {
 	held, used := record.Find(op.ID)
 	mismatch := owner.Refuse(owner.CodeConflict, owner.TokenRequestMismatch+" "+op.ID+" was first used for another request; give this one a new id")
 	switch {
@@ -120,6 +120,9 @@ func (e *Engine) refuseSubmit(record *ledger.Record, op ledger.Operation, id uli
 		return mismatch
 	case e.reloading:
 		return owner.Refuse(owner.CodeConflict, owner.TokenReloading+" the owner is reloading its settings; try again in a moment")
+	// The files may have been changed in order to take a grant away, or to lower a limit.
+	case e.reloadRefused != "":
+		return owner.Refuse(owner.CodeConflict, owner.TokenReloadRefused+" no run starts until the root's settings and policy are corrected and reloaded: "+e.mistakeFor(actor))
 	case used:
 		return mismatch
 	case record.EvictionMarkMS > 0 && id.Time() <= record.EvictionMarkMS:

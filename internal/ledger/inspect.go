@@ -64,8 +64,16 @@ func Describe(place string, record *Record, owner Presence, progress *Progress) 
 				run.ID, run.Graph, run.Reading, text.Command("unjam", "settle", place, run.ID)))
 		}
 	}
+	if record.ReloadRefused != "" && owner.Liveness == OwnerLive {
+		root.Problems = append(root.Problems, ReloadProblem(record.ReloadRefused))
+	}
 	if len(record.Unresolved) >= MaxUnresolved {
 		root.Problems = append(root.Problems, fmt.Sprintf("%d runs are in doubt, so no new run is accepted until one is settled", len(record.Unresolved)))
 	}
 	return root
+}
+
+// ReloadProblem words a refused reload.
+func ReloadProblem(mistake string) string {
+	return "the owner keeps its old settings and policy, because the new ones cannot be used: " + mistake
 }

@@ -41,6 +41,8 @@ type Record struct {
 	EvictionMarkMS uint64 `json:"eviction_mark_ms,omitempty"`
 	// ResumeAt is where each graph's next run starts.
 	ResumeAt map[string]string `json:"resume_at,omitempty"`
+	// ReloadRefused says why the owner that wrote it is not using its files as they now are.
+	ReloadRefused string `json:"reload_refused,omitempty"`
 	// Writer is the lock id of the owner that wrote last.
 	Writer string `json:"writer,omitempty"`
 	// Revision makes every write change the content, so that a put that arrives late finds another version.

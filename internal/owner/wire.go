@@ -98,6 +98,7 @@ const (
 	TokenRecordForeign   = "[maintenance_record_foreign]"
 	TokenInDoubt         = "[maintenance_publication_in_doubt]"
 	TokenReloading       = "[maintenance_reloading]"
+	TokenReloadRefused   = "[maintenance_reload_refused]"
 	// TokenStopping starts the message of an owner that is about to exit.
 	TokenStopping = "[maintenance_owner_stopping]"
 )

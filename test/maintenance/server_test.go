@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
+	"github.com/unjam-dev/unjam/internal/owner"
 	"github.com/unjam-dev/unjam/internal/testkit"
 )
 
@@ -67,6 +68,12 @@ func TestAServerOverTLSFromItsStartThroughAReloadToItsEnd(t *testing.T) {
 	testkit.Check(t, srv.Process.Signal(syscall.SIGHUP))
 	s.awaitLog(srv, "the old settings stay")
 	client.Unjam("cancel", remote).Exits(0).Says("Cancelled by cron")
+	client.Unjam("optimize", remote, "g").Exits(1).Says(owner.TokenReloadRefused, "see the owner's log")
+	client.Unjam("runs", remote, "--check").Exits(1).Says("keeps its old settings")
+	s.Unjam("runs", s.root, "--check").Exits(1).Says("keeps its old settings", "policy.cedar")
+	testkit.Write(t, s.root+"/policy.cedar", "permit(principal, action, resource);")
+	testkit.Check(t, srv.Process.Signal(syscall.SIGHUP))
+	testkit.Eventually(t, "the problem to clear", func() bool { return len(s.view().Problems) == 0 })
 
 	client.Unjam("optimize", remote, "g", "--detach", crawl).Exits(0)
 	srv.end(syscall.SIGTERM)

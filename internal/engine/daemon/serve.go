@@ -223,6 +223,7 @@ func (d *daemon) reload(ctx context.Context, onlyIfChanged bool) {
 	}
 	d.stamp = stamp
 	next, err := deploy(ctx, d.home, d.flags, previous)
+	defer d.engine.NoteReload(ctx, err)
 	if err != nil {
 		d.log.Error("reload refused; the old settings stay", "error", err)
 		return

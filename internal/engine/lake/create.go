@@ -34,6 +34,7 @@ type NewTable struct {
 	Schema    *arrow.Schema
 	// PartitionBy names a column to partition by, if any.
 	PartitionBy string
+	Properties  map[string]string
 }
 
 // CreateSQLite makes a catalog of empty tables. It exists for the demo: unjam maintains the tables of others.
@@ -76,7 +77,7 @@ func (t NewTable) writeFirstMetadata() (string, error) {
 			SourceIDs: []int{column.ID}, FieldID: iceberg.PartitionDataIDStart, Name: column.Name, Transform: iceberg.IdentityTransform{},
 		})
 	}
-	meta, err := table.NewMetadata(schema, &spec, table.UnsortedSortOrder, "file://"+t.Directory, nil)
+	meta, err := table.NewMetadata(schema, &spec, table.UnsortedSortOrder, "file://"+t.Directory, t.Properties)
 	if err != nil {
 		return "", err
 	}

@@ -6,15 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"net/url"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/unjam-dev/unjam/internal/sys/awsclient"
 )
 
 // reference is a file that a table needs.
@@ -87,12 +87,9 @@ func (seen tracer) trace(ctx context.Context, v *version, snapshot table.Snapsho
 
 // passing reports whether a read failed for a reason that says nothing about the file, and may be gone the next time.
 func passing(err error) bool {
-	var answer interface{ HTTPStatusCode() int }
-	if errors.As(err, &answer) && slices.Contains([]int{http.StatusMovedPermanently, http.StatusForbidden, http.StatusNotFound}, answer.HTTPStatusCode()) {
-		return false
-	}
+	_, closed := errors.AsType[awsclient.ClosedError](err)
 	_, inStorage := errors.AsType[*fs.PathError](err)
-	return inStorage && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)
+	return inStorage && !closed && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)
 }
 
 // checkListComplete catches a manifest list that was cut short at a block boundary, which still parses.

@@ -29,6 +29,7 @@ type shape struct {
 	graph, key  string
 	files, rows int
 	partitioned bool
+	properties  map[string]string
 }
 
 var shapes = []shape{
@@ -41,8 +42,8 @@ var shapes = []shape{
 	{graph: "telemetry", key: "logs", files: 48, rows: 1000, partitioned: true},
 	{graph: "telemetry", key: "metrics", files: 36, rows: 300},
 	{graph: "telemetry", key: "traces", files: 16, rows: 2000},
-	{graph: "wiki", key: "links", files: 14, rows: 300},
-	{graph: "wiki", key: "pages", files: 8, rows: 200},
+	{graph: "wiki", key: "links", files: 14, rows: 300, properties: map[string]string{"unjam.edge.source": "reference", "unjam.edge.target": "region"}},
+	{graph: "wiki", key: "pages", files: 8, rows: 200, properties: map[string]string{"unjam.full-text.columns": "reference,region"}},
 }
 
 var (
@@ -66,7 +67,7 @@ func Build(ctx context.Context, root string) error {
 	}
 	var tables []lake.NewTable
 	for _, s := range shapes {
-		table := lake.NewTable{Graph: s.graph, Key: s.key, Directory: filepath.Join(root, "warehouse", s.graph, s.key), Schema: schema}
+		table := lake.NewTable{Graph: s.graph, Key: s.key, Directory: filepath.Join(root, "warehouse", s.graph, s.key), Schema: schema, Properties: s.properties}
 		if s.partitioned {
 			table.PartitionBy = "region"
 		}

@@ -181,6 +181,9 @@ func codeOf(err error) string {
 	return ""
 }
 
+// ClosedError is an answer that will be the same until the settings change.
+type ClosedError struct{ error }
+
 // Explain rewrites an SDK error for an operator. It keeps the service's code but not its message,
 // which can quote the signed request and so the session token.
 func Explain(err error) error {
@@ -192,15 +195,15 @@ func Explain(err error) error {
 	case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, os.ErrDeadlineExceeded):
 		return errors.New("the store did not answer in time; check it and the network, name a narrower place, or add ?timeout=30s")
 	case code == "NoSuchBucket" || code == "ResourceNotFoundException":
-		return fmt.Errorf("it does not exist (%s); check its name and region", code)
+		return ClosedError{fmt.Errorf("it does not exist (%s); check its name and region", code)}
 	case strings.Contains(code, "Expired"):
 		return fmt.Errorf("the credentials have expired (%s); log in again, or give the owner a role that renews itself", code)
 	case code == "SlowDown" || response.StatusCode == http.StatusTooManyRequests:
 		return fmt.Errorf("the store is throttling requests (%s); try again later, or with less concurrency", cmp.Or(code, response.Status))
 	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden || refusesCredentials(code):
-		return fmt.Errorf("the store refused the credentials (%s); check the profile, and what it may do", code)
+		return ClosedError{fmt.Errorf("the store refused the credentials (%s); check the profile, and what it may do", code)}
 	case region != "" && response.StatusCode < http.StatusNotFound:
-		return fmt.Errorf("the bucket is in another region; add ?region=%s", region)
+		return ClosedError{fmt.Errorf("the bucket is in another region; add ?region=%s", region)}
 	case code != "":
 		return fmt.Errorf("the store answered %d (%s)", response.StatusCode, code)
 	case network != nil:

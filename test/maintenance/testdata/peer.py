@@ -183,4 +183,19 @@ def histories():
     fill(table, ["c"], first=1000)
 
 
+def plain(*names):
+    """Tables of three appends each."""
+    for name in names:
+        table = create(name, rows(0, ["a"]).schema)
+        for i in range(3):
+            table.append(rows(i * 10, ["alpha beta", "gamma"]))
+
+
+def edges(count):
+    """An edge table in which nearly every row brings a new id, and a like table that is not marked."""
+    ends = pa.table({"id": pa.arange(0, int(count)), "v": pa.arange(1, int(count) + 1)})
+    for name, properties in [("links", {"unjam.edge.source": "id", "unjam.edge.target": "v"}), ("unmarked", {})]:
+        create(name, ends.schema, **properties).append(ends)
+
+
 globals()[verb](*arguments)

@@ -1,0 +1,29 @@
+package console_test
+
+import (
+	"testing"
+
+	"github.com/unjam-dev/unjam/internal/ledger"
+)
+
+func TestIndexingSearchingExaminingAndCleaningUp(t *testing.T) {
+	t.Parallel()
+	s := newSetting(t)
+	root := s.lake()
+	s.Unjam("optimize", root, "wiki").Exits(0)
+	term := s.open().Press("4").Shows("shop in").Press("G").Matches(`► pages .*index missing`).Shows("has not been built")
+	term.Press("v").Shows("< wiki >").Press("enter").Shows("0 damaged", "--full-text --tables pages").Press("esc")
+
+	term.Press("i").Shows("< wiki >", "full-text").Press("enter").Shows("would be indexed", "Press y").Press("y").Matches(`► done .*rows indexed`)
+	term.Press("4").Shows("index on reference, region is current")
+	term.Press("l").Shows("Words").Type("apac").Press("enter").Matches(`\d+ rows; the first 200`).Press("esc")
+	term.Press("k", "l").Shows("Id").Type("eu").Press("enter").Shows("0 edges out", "ref-").Press("esc")
+
+	term.Press("X").Shows("< wiki >").Press("enter").Shows("There is nothing to remove").Press("esc")
+	term.Press("X").Shows("< wiki >").Press("tab", "tab", "ctrl+u").Type("1").Press("tab", "ctrl+u", "tab").Type("0").Press("enter")
+	term.Shows("This cannot be undone", "stop all writers", "type delete").Type("y").Press("enter").Shows("Type the word delete first")
+	term.Press("ctrl+u").Type("delete").Press("enter").Matches(`► done .*freed`)
+	if run := s.runs(root)[0]; run.Kind != ledger.KindCleanup || run.FilesRemoved < 22 {
+		t.Errorf("%+v", run)
+	}
+}
