@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +25,8 @@ const (
 	sourceProperty = "unjam.edge.source"
 	targetProperty = "unjam.edge.target"
 	artifactFile   = "adjacency.csr"
+
+	rowsPerCollection = 1 << 18
 )
 
 // edgeTable is a table's declaration that its rows are edges.
@@ -196,8 +199,13 @@ func gatherEdges(ctx context.Context, tables []*edgeTable, limit int64) (*adjace
 	if least := builder.SizeWith(certain); least > limit {
 		return nil, fmt.Errorf("at %s or more, %w", humanize.IBytes(uint64(least)), adjacency.ErrOverLimit)
 	}
+	var rows int
 	for i, t := range tables {
 		err := surveys[i].readText(ctx, t.files, t.fields, func(ends [][]byte) error {
+			// The collector would let the scan's garbage grow as large as all that is kept. That has no pointers, so this is cheap.
+			if rows++; rows%rowsPerCollection == 0 {
+				runtime.GC()
+			}
 			if ends[0] == nil || ends[1] == nil {
 				return nil
 			}
