@@ -10,9 +10,13 @@ import (
 	"strings"
 
 	"github.com/unjam-dev/unjam/internal/sys/safefile"
+	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 var schemes = []string{"redis", "rediss", "s3", "dynamodb", "http", "https"}
+
+// secretWords mark the parameters that are never shown.
+var secretWords = []string{"pass", "token", "secret", "key", "sig", "auth", "cred"}
 
 // Place is a directory, a single lock file, or the URL of a store or server.
 type Place struct {
@@ -48,7 +52,8 @@ func parseURL(scheme, typed string) (Place, error) {
 		return Place{}, fmt.Errorf("%s:// is not a kind of place; use a directory, or one of %s://", scheme, strings.Join(schemes, "://, "))
 	}
 	parsed, err := url.Parse(typed)
-	if err != nil || parsed.Host == "" {
+	// A password such as 12/ab, not encoded, reads as a port and a path.
+	if err != nil || parsed.Host == "" || parsed.User == nil && parsed.Port() != "" && strings.Contains(typed, "@") {
 		return Place{}, fmt.Errorf("the %s:// place is not a valid URL; check its host and port, and percent-encode any password", scheme)
 	}
 	return Place{URL: parsed}, nil
@@ -73,12 +78,14 @@ func (p Place) String() string {
 		return p.Path
 	}
 	shown := *p.URL
-	shown.User = nil
+	shown.User, shown.Fragment = nil, ""
 	query := shown.Query()
-	for name := range query {
-		lower := strings.ToLower(name)
-		if strings.Contains(lower, "pass") || strings.Contains(lower, "token") || strings.Contains(lower, "secret") {
+	for name, values := range query {
+		if slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(strings.ToLower(name), word) }) {
 			query.Del(name)
+		}
+		for i := range values {
+			values[i] = text.WithoutCredentials(values[i]) // an endpoint is a URL too
 		}
 	}
 	shown.RawQuery = query.Encode()
