@@ -101,9 +101,5 @@ func (r maintenanceRoot) followInBucket(ctx context.Context, id string, heard ti
 		if heard = time.Now(); owner.Pause(ctx, progressRemote) != nil {
 			return heard
 		}
-		// An owner that was killed here need not be waited out.
-		if lease, err := r.bucket.Lease(ctx); err == nil && lease.Died(ctx) {
-			return heard
-		}
 	}
 }

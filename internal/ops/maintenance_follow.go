@@ -108,13 +108,12 @@ func (o *Ops) withoutOwner(ctx context.Context, root maintenanceRoot, id string)
 	if i < 0 {
 		return run, false
 	}
-	// A lease runs on after its holder has died.
-	if run = view.Runs[i]; run.State.Terminal() || run.Reading == ledger.ReadingRunning && (root.bucket == nil || o.mayChange() != nil) {
+	if run = view.Runs[i]; run.State.Terminal() || run.Reading == ledger.ReadingRunning {
 		return run, run.State.Terminal()
 	}
 	if o.mayChange() != nil {
 		return run, true
 	}
 	_, err := root.summon(ctx)
-	return run, err != nil && run.Reading != ledger.ReadingRunning
+	return run, err != nil
 }

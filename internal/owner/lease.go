@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"syscall"
 	"time"
 
 	"github.com/unjam-dev/unjam/internal/exit"
@@ -59,16 +58,20 @@ func (l Lease) Liveness() ledger.Liveness {
 	switch {
 	case l.Version != LockLeased:
 		return ledger.OwnerNone
-	case l.Left() < 0:
+	case l.Left() < 0 || l.Died():
 		return ledger.OwnerStale
 	}
 	return ledger.OwnerLive
 }
 
-// Died reports whether the holder ran on this host and was killed: its socket is still there, and nobody listens.
-func (l Lease) Died(ctx context.Context) bool {
-	_, err := l.dial(ctx)
-	return errors.Is(err, syscall.ECONNREFUSED)
+// Died reports whether the holder is shown gone, so that its lease need not be waited out.
+func (l Lease) Died() bool {
+	// Machines that were started from one image of memory share a boot id.
+	if l.PIDSpace == "" || l.PIDSpace != proc.PIDSpace() || l.Host != proc.Host() {
+		return false
+	}
+	holder, err := proc.Look().Get(l.PID)
+	return errors.Is(err, proc.ErrGone) || holder.Zombie
 }
 
 func (l Lease) dial(ctx context.Context) (*Client, error) {
@@ -104,7 +107,7 @@ func (r *BucketRoot) Dial(ctx context.Context, trusted Trusted) (*Client, Lock, 
 	switch {
 	case err != nil:
 		return nil, Lock{}, exit.With(exit.Usage, err)
-	case lease.Liveness() != ledger.OwnerLive || lease.Died(ctx):
+	case lease.Liveness() != ledger.OwnerLive:
 		return nil, lease.Lock, fmt.Errorf("%w: nobody holds the lease of %s", ErrUnreachable, r.Name)
 	case lease.Root != r.Store.Origin().Root:
 		return nil, lease.Lock, Refuse(CodeBusy, fmt.Sprintf("the lease of %s was copied from %s, and lapses in %s", r.Name, lease.Root, lease.Left())).Exit()

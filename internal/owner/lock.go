@@ -45,6 +45,8 @@ type Lock struct {
 	// Root is the root's ledger.Origin, which a copy of this file does not share.
 	Root string `json:"root,omitempty"`
 	UID  int    `json:"uid"`
+	// PIDSpace says who else can tell whether PID still runs.
+	PIDSpace string `json:"pid_space,omitempty"`
 	// URL is set if the owner listens on the network.
 	URL          string `json:"url,omitempty"`
 	LeaseSeconds int    `json:"lease_seconds,omitempty"`

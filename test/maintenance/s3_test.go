@@ -53,15 +53,9 @@ func (s *site) lease() owner.Lease {
 	return lease
 }
 
-// bucketView does not wait out the lease of an owner that was killed.
 func (s *site) bucketView() ledger.Root {
 	s.t.Helper()
-	root, err := ledger.Inspect(s.t.Context(), s.root, s.bucket.Store, func() ledger.Presence {
-		if s.lease().Died(s.t.Context()) {
-			return ledger.Presence{Liveness: ledger.OwnerStale}
-		}
-		return s.bucket.Presence(s.t.Context())
-	})
+	root, err := ledger.Inspect(s.t.Context(), s.root, s.bucket.Store, func() ledger.Presence { return s.bucket.Presence(s.t.Context()) })
 	testkit.Check(s.t, err)
 	return root
 }
@@ -241,7 +235,7 @@ func TestAnOwnerThatCannotRenewStopsBeforeItsLeaseLapses(t *testing.T) {
 		return ""
 	})
 	s.awaitLog(srv, "stopping")
-	if s.lease().Liveness() != ledger.OwnerLive {
+	if s.lease().Left() < 0 {
 		t.Error("the owner was still at work when its lease lapsed")
 	}
 	<-srv.ended.Done()
@@ -250,6 +244,10 @@ func TestAnOwnerThatCannotRenewStopsBeforeItsLeaseLapses(t *testing.T) {
 	}
 	s.proxy.On(nil)
 
+	// Seen from another host, only time shows that it is gone.
+	s.editObject(s.bucket.Store.Key(owner.LockFile), func(was string) string {
+		return strings.NewReplacer(`"host": "`, `"host": "not-`, `"lease_seconds": 6`, `"lease_seconds": 2`).Replace(was)
+	})
 	testkit.Eventually(t, "the lease to lapse", func() bool { return s.lease().Liveness() == ledger.OwnerStale })
 	s.Unjam("runs", s.root, "--check").Exits(1).Says("owner: stale", "abandoned")
 	s.Unjam("fix", "--at", s.root, "--stale", "--yes").Exits(0)

@@ -63,7 +63,7 @@ func (b bucketHome) take(ctx context.Context, settings owner.Settings, describe 
 	} else if err != nil {
 		return nil, fmt.Errorf("take the lease of %s: %w", b.Name, err)
 	}
-	if last.Died(ctx) {
+	if last.Died() && last.Root == l.lock.Root {
 		removeSocket(last.Socket)
 	}
 	l.ended, l.end = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -77,7 +77,7 @@ func (b bucketHome) awaitFree(ctx context.Context) (owner.Lease, error) {
 	var first ledger.Version
 	for {
 		now, err := b.Lease(ctx)
-		if err != nil || now.Liveness() != ledger.OwnerLive || now.Died(ctx) {
+		if err != nil || now.Liveness() != ledger.OwnerLive {
 			return now, err
 		}
 		if first = cmp.Or(first, now.Stored); now.Stored != first {

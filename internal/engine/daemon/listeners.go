@@ -24,7 +24,7 @@ func (d *daemon) listen(ctx context.Context) (owner.Lock, error) {
 	}
 	d.lock = owner.Lock{
 		Version: owner.LockHeld, LockID: ulid.Make().String(), Operation: "serve", CreatedAt: time.Now().UTC(), PID: os.Getpid(), Host: proc.Host(),
-		Root: d.home.store().Origin().Root, UID: os.Geteuid(), Socket: filepath.Join(dir, "socket"),
+		Root: d.home.store().Origin().Root, UID: os.Geteuid(), PIDSpace: proc.PIDSpace(), Socket: filepath.Join(dir, "socket"),
 		Protocol: owner.Protocol, Build: owner.Build(), OnDemand: d.flags.OnDemand,
 	}
 	socket, err := new(net.ListenConfig).Listen(ctx, "unix", d.lock.Socket)

@@ -105,7 +105,7 @@ func (c *Client) Status(ctx context.Context, work ledger.Delegation) (status Sta
 func (c *Client) Stop(ctx context.Context, work ledger.Delegation) (Status, error) {
 	ctx, cancel := context.WithTimeout(ctx, stopPatience)
 	defer cancel()
-	for {
+	for pause := pollInterval; ; pause = min(2*pause, listingLag) {
 		status, err := c.Status(ctx, work)
 		if err != nil || status.Over {
 			return status, err
@@ -114,7 +114,7 @@ func (c *Client) Stop(ctx context.Context, work ledger.Delegation) (Status, erro
 			// This also fails for a query that has just ended, which the next look shows.
 			err = c.ask(ctx, `CALL system.runtime.kill_query(query_id => `+literal(id)+`, message => 'stopped by unjam')`, func(*sql.Rows) error { return nil })
 		}
-		if late := owner.Pause(ctx, pollInterval); late != nil {
+		if late := owner.Pause(ctx, pause); late != nil {
 			return status, fmt.Errorf("the query with the source %s has not stopped: %w", work.Tag, cmp.Or(err, late))
 		}
 	}

@@ -6,35 +6,39 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/locks"
 	"github.com/unjam-dev/unjam/internal/owner"
 	"github.com/unjam-dev/unjam/internal/place"
+	"github.com/unjam-dev/unjam/internal/sys/awsclient"
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 // judgeOwnLease judges unjam's own root on S3, whose lock is rewritten at each renewal.
-func judgeOwnLease(f *finding.Finding, r record, silence time.Duration) {
+func judgeOwnLease(f *finding.Finding, r record, object awsclient.Object) {
+	lease := owner.Lease{Silence: object.Age}
+	_ = json.Unmarshal(object.Body, &lease.Lock) // A field that cannot be read proves nothing.
 	f.ID = finding.NewID(finding.ClusterLock, f.Path, r.LockID)
-	f.Evidence = []string{fmt.Sprintf("pid %d on %s renewed its %d s lease %s ago", r.PID, r.Host, r.LeaseSeconds, text.Age(silence))}
-	if (owner.Lease{Lock: owner.Lock{LeaseSeconds: r.LeaseSeconds}, Silence: silence}).Left() >= 0 {
+	f.Evidence = []string{fmt.Sprintf("pid %d on %s renewed its %d s lease %s ago", r.PID, r.Host, r.LeaseSeconds, text.Age(object.Age))}
+	if lease.Liveness() == ledger.OwnerLive {
 		if f.Verdict = finding.Live; r.URL != "" {
 			f.Details["url"], f.Evidence = r.URL, append(f.Evidence, "it serves at "+r.URL)
 		}
 		return
 	}
-	f.Verdict, f.Evidence = finding.Stale, append(f.Evidence,
-		"an owner stops before its lease ends, and one that was paused can write nothing once another has started",
-		"it blocks nothing; unjam runs shows what became of its runs")
-	f.Remedies = []finding.Remedy{{Name: finding.Reclaim, Summary: "mark the lapsed lease as released", Recommended: true}}
+	proof := "an owner stops before its lease ends, and one that was paused can write nothing once another has started"
+	if lease.Died() {
+		proof = "that process is no longer running on this host"
+	}
+	f.Verdict, f.Evidence = finding.Stale, append(f.Evidence, proof, "it blocks nothing; unjam runs shows what became of its runs")
+	f.Remedies = []finding.Remedy{{Name: finding.Reclaim, Summary: "mark the lease as released", Recommended: true}}
 }
 
 func previewRelease(f finding.Finding) finding.Plan {
 	return finding.Plan{
-		Steps:        []string{"rewrite " + f.Path + " as released, if it is still the same lapsed lease; the record of runs is not touched"},
+		Steps:        []string{"Rewrite " + f.Path + " as released, if it is still the same lease; the record of runs is not touched"},
 		Warnings:     []string{"This is not undone: a lease that was put back would look renewed."},
 		Irreversible: true,
 	}
@@ -65,5 +69,5 @@ func release(ctx context.Context, f finding.Finding) (locks.Outcome, error) {
 	if err = root.Store.Put(ctx, owner.LockFile, document, lease.Stored); errors.Is(err, ledger.ErrConflict) {
 		err = locks.ErrChanged
 	}
-	return locks.Outcome{Result: finding.Result{Summary: "released the lease of " + f.Subject}}, err
+	return locks.Outcome{Result: finding.Result{Summary: "Released the lease of " + f.Subject}}, err
 }

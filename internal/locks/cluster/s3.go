@@ -51,8 +51,8 @@ func judgeObject(ctx context.Context, bucket *awsclient.Bucket, key string) (fin
 	}
 	if !ours {
 		offerForceUnlock(&f)
-	} else if r.Version == leased {
-		judgeOwnLease(&f, r, object.Age)
+	} else if r.Version == leased && !object.Modified.IsZero() {
+		judgeOwnLease(&f, r, object)
 	}
 	return f, nil
 }

@@ -24,14 +24,14 @@ type Trino struct {
 }
 
 // StartTrino takes the URL that PostgreSQL returned, once the catalog's tables exist there, and the endpoint of an S3, if any.
-// Tables on disk are read either way. More properties of the catalog are given as lines.
-func StartTrino(t testing.TB, postgreSQL, s3 string, properties ...string) *Trino {
+// Tables on disk are read either way. Flags go to Java.
+func StartTrino(t testing.TB, postgreSQL, s3 string, flags ...string) *Trino {
 	t.Helper()
 	tools := filepath.Dir(filepath.Dir(testkit.Tool(t, "python")))
 	home, dir, port := tools+"/opt/trino-server", testkit.Dir(t), freePorts(t, 1)[0]
 	database, err := url.Parse(postgreSQL)
 	testkit.Check(t, err)
-	// With only the plugin that is needed it starts in a third of the time.
+	// It would otherwise load every connector.
 	testkit.Check(t, os.Mkdir(dir+"/plugin", 0o755))
 	testkit.Check(t, os.Symlink(home+"/plugin/iceberg", dir+"/plugin/iceberg"))
 	server := &Trino{URL: "http://127.0.0.1:" + port}
@@ -55,16 +55,13 @@ iceberg.jdbc-catalog.connection-password=%s
 iceberg.jdbc-catalog.default-warehouse-dir=file://%s/warehouse
 `, database.Host, database.Path, database.User.Username(), Secret, dir)
 	if s3 != "" {
-		properties = append(properties, "hive.s3.endpoint="+s3, "hive.s3.region=us-east-1", "hive.s3.path-style-access=true", "hive.s3.aws-access-key=tester", "hive.s3.aws-secret-key="+Secret)
-	}
-	for _, line := range properties {
-		catalog += line + "\n"
+		catalog += "hive.s3.endpoint=" + s3 + "\nhive.s3.region=us-east-1\nhive.s3.path-style-access=true\nhive.s3.aws-access-key=tester\nhive.s3.aws-secret-key=" + Secret
 	}
 	testkit.Write(t, dir+"/catalog/lake.properties", catalog)
 
 	var log bytes.Buffer
-	java := exec.Command(tools+"/lib/jvm/bin/java", "-Xmx2G", "-XX:+UseG1GC", "-Djdk.attach.allowAttachSelf=true",
-		"-Dconfig=config.properties", "-cp", home+"/lib/*", "io.trino.server.TrinoServer")
+	java := exec.Command(tools+"/lib/jvm/bin/java", append(flags, "-Xmx2G", "-XX:+UseG1GC", "-Djdk.attach.allowAttachSelf=true",
+		"-Dconfig=config.properties", "-cp", home+"/lib/*", "io.trino.server.TrinoServer")...)
 	java.Dir, java.Env, java.Stdout, java.Stderr = dir, append(java.Environ(), AWSEnv...), &log, &log
 	t.Cleanup(func() {
 		if t.Failed() {
