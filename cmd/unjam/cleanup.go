@@ -23,7 +23,7 @@ type cleanupFlags struct {
 }
 
 func newCleanup(a *app) *cobra.Command {
-	request := ops.OptimizeRequest{Kind: ledger.KindCleanup}
+	request := ops.RunRequest{Kind: ledger.KindCleanup}
 	flags := cleanupFlags{grace: age(ledger.DefaultGrace)}
 	cmd := &cobra.Command{
 		Use:   "cleanup ROOT NAMESPACE",
@@ -58,7 +58,7 @@ branch heads and tags. It shows what would go and asks, since this cannot be und
 	return cmd
 }
 
-func runCleanup(ctx context.Context, a *app, request ops.OptimizeRequest, flags cleanupFlags) error {
+func runCleanup(ctx context.Context, a *app, request ops.RunRequest, flags cleanupFlags) error {
 	preview, err := a.ops.PreviewCleanup(ctx, request, flags.list)
 	if err != nil {
 		return err

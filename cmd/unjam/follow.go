@@ -35,7 +35,7 @@ func followRuns(ctx context.Context, a *app, root string, run ledger.Run) ([]led
 	meter := progressMeter{logged: time.Now()}
 	runs, err := a.ops.Follow(ctx, root, run, func(run ledger.Run) {
 		if run.Reading == ledger.ReadingRunning {
-			meter.show(run)
+			meter.draw(append([]string{progressHeading(run)}, progressBars(run)...)...)
 			return
 		}
 		meter.clear()
@@ -56,16 +56,15 @@ type progressMeter struct {
 	logged time.Time
 }
 
-func (m *progressMeter) show(run ledger.Run) {
+func (m *progressMeter) draw(lines ...string) {
 	width, height, err := term.GetSize(int(os.Stderr.Fd()))
 	if err != nil || width < 2 || os.Getenv("TERM") == "dumb" {
 		if time.Since(m.logged) >= logInterval {
 			m.logged = time.Now()
-			say(os.Stderr, "%s", progressHeading(run))
+			say(os.Stderr, "%s", lines[0])
 		}
 		return
 	}
-	lines := append([]string{progressHeading(run)}, progressBars(run)...)
 	lines = lines[:min(len(lines), max(1, height-1))]
 	frame := m.erasure()
 	for _, line := range lines {
@@ -131,7 +130,7 @@ func printRun(root string, run ledger.Run) {
 	if run.State != ledger.Cancelled || run.Kind.Stepwise() {
 		printTableRows(os.Stdout, run.Kind, run.Tables, verb, false)
 	}
-	say(os.Stdout, "Run %s on %s: %s. %s", run.ID, run.Graph, run.Reading, run.Explanation)
+	say(os.Stdout, "Run %s on %s: %s. %s", run.ID, run.Graph, run.Verdict(), run.Explanation)
 	switch {
 	case run.Settleable():
 		say(os.Stdout, "Settle it with: %s", text.Command("unjam", "settle", root, run.ID))

@@ -8,7 +8,7 @@ import (
 )
 
 func newIndex(a *app) *cobra.Command {
-	request := ops.OptimizeRequest{Kind: ledger.KindIndex}
+	request := ops.RunRequest{Kind: ledger.KindIndex}
 	var flags runFlags
 	var fullText bool
 	cmd := &cobra.Command{

@@ -20,7 +20,7 @@ import (
 )
 
 func newOptimize(a *app) *cobra.Command {
-	var request ops.OptimizeRequest
+	var request ops.RunRequest
 	var flags runFlags
 	cmd := &cobra.Command{
 		Use:   "optimize ROOT NAMESPACE",
@@ -48,7 +48,7 @@ Ctrl-C stops following it. SIGTERM cancels it. ROOT may be a server's address.`,
 }
 
 // declareRewriteFlags adds the flags of the runs that rewrite data files.
-func declareRewriteFlags(cmd *cobra.Command, request *ops.OptimizeRequest) {
+func declareRewriteFlags(cmd *cobra.Command, request *ops.RunRequest) {
 	set, o := cmd.Flags(), &request.Options
 	set.BoolVar(&request.All, "all", false, "run on every namespace, one after another")
 	set.StringVar(&o.StartAt, "start-at", "", "start at this `TABLE`, not where the last run stopped")
@@ -72,7 +72,7 @@ func declareRewriteFlags(cmd *cobra.Command, request *ops.OptimizeRequest) {
 // runFlags are those of every kind of run.
 type runFlags struct{ dryRun, detach bool }
 
-func (f *runFlags) declare(cmd *cobra.Command, request *ops.OptimizeRequest, dryRun string) {
+func (f *runFlags) declare(cmd *cobra.Command, request *ops.RunRequest, dryRun string) {
 	set := cmd.Flags()
 	set.BoolVar(&f.dryRun, "dry-run", false, dryRun)
 	set.StringSliceVar(&request.Options.Tables, "tables", nil, "only these `TABLES`, in this order")
@@ -82,15 +82,15 @@ func (f *runFlags) declare(cmd *cobra.Command, request *ops.OptimizeRequest, dry
 	set.BoolVar(&f.detach, "detach", false, "return once the run is accepted")
 }
 
-func (f *runFlags) run(ctx context.Context, a *app, request ops.OptimizeRequest) error {
+func (f *runFlags) run(ctx context.Context, a *app, request ops.RunRequest) error {
 	if f.dryRun {
-		return previewOptimize(ctx, a, request)
+		return previewRun(ctx, a, request)
 	}
 	return startRun(ctx, a, request, f.detach)
 }
 
 // aim points a request at the root and the namespace in a command's arguments.
-func (a *app) aim(request *ops.OptimizeRequest, args []string) {
+func (a *app) aim(request *ops.RunRequest, args []string) {
 	request.Root, request.Graph = a.config.Expand(args[0]), strings.Join(args[1:], "")
 	request.ID, request.Options.Tables = strings.ToUpper(request.ID), trimmed(request.Options.Tables)
 }
@@ -102,8 +102,8 @@ func trimmed(names []string) []string {
 	return names
 }
 
-func previewOptimize(ctx context.Context, a *app, request ops.OptimizeRequest) error {
-	previews, err := a.ops.PreviewOptimize(ctx, request)
+func previewRun(ctx context.Context, a *app, request ops.RunRequest) error {
+	previews, err := a.ops.PreviewRun(ctx, request)
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func printPreview(kind ledger.Kind, p owner.Preview) {
 	say(os.Stdout, "Tables not started within the time limit of %s would be deferred too. Nothing was changed.", time.Duration(p.TimeLimitMS)*time.Millisecond)
 }
 
-func startRun(ctx context.Context, a *app, request ops.OptimizeRequest, detach bool) error {
+func startRun(ctx context.Context, a *app, request ops.RunRequest, detach bool) error {
 	interrupted, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	terminated, stopTerminated := signal.NotifyContext(ctx, syscall.SIGTERM)
@@ -148,7 +148,7 @@ func startRun(ctx context.Context, a *app, request ops.OptimizeRequest, detach b
 	defer abandon()
 	defer context.AfterFunc(terminated, abandon)()
 
-	run, err := a.ops.Optimize(submitting, request)
+	run, err := a.ops.Start(submitting, request)
 	switch {
 	case err != nil && submitting.Err() != nil && exit.CodeOf(err) != exit.Unknown:
 		return errors.New("interrupted before a run began")

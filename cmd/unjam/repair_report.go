@@ -1,11 +1,15 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/unjam-dev/unjam/internal/exit"
+	"github.com/unjam-dev/unjam/internal/ops"
 	"github.com/unjam-dev/unjam/internal/owner"
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
@@ -23,7 +27,7 @@ func newRepairReport(a *app) *cobra.Command {
 wrongly sized, unreadable, left over or out of date. It changes nothing, and is not recorded.`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			report, err := a.ops.RepairReport(cmd.Context(), a.config.Expand(args[0]), args[1], trimmed(tables))
+			report, err := examine(cmd.Context(), a, ops.Examine(a.config.Expand(args[0]), args[1], trimmed(tables)))
 			if err != nil {
 				return err
 			}
@@ -41,6 +45,18 @@ wrongly sized, unreadable, left over or out of date. It changes nothing, and is 
 	cmd.Flags().StringSliceVar(&tables, "tables", nil, "only these `TABLES`")
 	cmd.Flags().BoolVar(&check, "check", false, "exit 1 if a table is damaged")
 	return cmd
+}
+
+func examine(ctx context.Context, a *app, exam ops.Examination) (_ owner.RepairReport, err error) {
+	meter := progressMeter{logged: time.Now()}
+	defer meter.clear()
+	for err == nil && !exam.Done() {
+		if exam.Total > 0 {
+			meter.draw(fmt.Sprintf("%s: examined %d of %s", exam.Report.Graph, exam.Report.Examined, text.Count(exam.Total, "table")))
+		}
+		exam, err = a.ops.Advance(ctx, exam)
+	}
+	return exam.Report, err
 }
 
 func printFaults(report owner.RepairReport) {

@@ -242,6 +242,14 @@ func read(state State, owner Liveness, workLeft bool) Reading {
 	}
 }
 
+// Verdict is the reading, but for a run whose work stands although it reads as unpublished, where it is the state.
+func (r Run) Verdict() string {
+	if r.Reading == ReadingUnpublished && r.Kind.Stepwise() {
+		return string(r.State)
+	}
+	return string(r.Reading)
+}
+
 // Settleable reports whether settling the run could change what is recorded of it.
 func (r Run) Settleable() bool {
 	return r.Omnigraph == nil && (r.Reading == ReadingAbandoned || r.Reading == ReadingInDoubt && !r.State.Terminal())

@@ -115,7 +115,7 @@ func (r maintenanceRoot) findOnOmnigraph(ctx context.Context, id string) (ledger
 }
 
 // checkOnOmnigraph refuses a mistyped table where the server lets us list them: it would accept the run, and then fail it.
-func (r OptimizeRequest) checkOnOmnigraph(ctx context.Context, server *omnigraph.Server) error {
+func (r RunRequest) checkOnOmnigraph(ctx context.Context, server *omnigraph.Server) error {
 	if r.All {
 		return exit.Errorf(exit.Usage, "an omnigraph server takes one graph at a time; name it in place of --all")
 	}

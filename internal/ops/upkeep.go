@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"slices"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
@@ -22,14 +21,14 @@ func Ask[Body, Answer any](ctx context.Context, o *Ops, question owner.Question[
 }
 
 // PreviewCleanup finds what a cleanup would remove. The request is then submitted with the preview's Consent.
-func (o *Ops) PreviewCleanup(ctx context.Context, r OptimizeRequest, list bool) (owner.CleanupPreview, error) {
+func (o *Ops) PreviewCleanup(ctx context.Context, r RunRequest, list bool) (owner.CleanupPreview, error) {
 	if err := r.validate(); err != nil {
 		return owner.CleanupPreview{}, err
 	}
 	return Ask(ctx, o, owner.AskCleanup, r.Root, r.Graph, owner.CleanupQuestion{Options: r.Options, List: list})
 }
 
-func (r OptimizeRequest) preview(ctx context.Context, inspector owner.Inspector, graph string) (owner.Preview, error) {
+func (r RunRequest) preview(ctx context.Context, inspector owner.Inspector, graph string) (owner.Preview, error) {
 	switch r.Kind {
 	case ledger.KindIndex:
 		return owner.AskIndex.Of(ctx, inspector, graph, r.Options)
@@ -38,20 +37,4 @@ func (r OptimizeRequest) preview(ctx context.Context, inspector owner.Inspector,
 	default:
 		return inspector.Preview(ctx, graph, r.Options)
 	}
-}
-
-// RepairReport finds what is wrong with some tables of a graph, or with all of them.
-func (o *Ops) RepairReport(ctx context.Context, place, graph string, tables []string) (owner.RepairReport, error) {
-	report, err := Ask(ctx, o, owner.AskRepair, place, graph, owner.RepairQuestion{Tables: tables, Place: place})
-	if !slices.ContainsFunc(report.Faults, func(fault owner.Fault) bool { return fault.RunID != "" }) {
-		return report, err
-	}
-	// Whoever answered may not have been the owner, and so cannot tell a live run's files from leftovers.
-	root, err := o.Runs(ctx, place)
-	for _, run := range root.Runs {
-		if run.Reading == ledger.ReadingRunning || run.State == ledger.Succeeded {
-			report.Faults = slices.DeleteFunc(report.Faults, func(fault owner.Fault) bool { return fault.RunID == run.ID })
-		}
-	}
-	return report, err
 }

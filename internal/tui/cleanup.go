@@ -14,7 +14,7 @@ import (
 
 func (c *console) cleanup() {
 	c.withTables("Clean up", func(root string, graphs []owner.Graph, graph string, tables []string) {
-		request := ops.OptimizeRequest{Kind: ledger.KindCleanup, Root: root}
+		request := ops.RunRequest{Kind: ledger.KindCleanup, Root: root}
 		options := &request.Options
 		scope := scopeQuestions(&request, graphs, graph, tables, false, "Its tables are cleaned one by one. You see what would go before anything does.")
 		f := &form{title: "Clean up " + root, questions: append(scope, &question{
@@ -54,7 +54,7 @@ func (c *console) cleanup() {
 }
 
 // proposeCleanup shows what would go. The run removes nothing else, however long the operator takes.
-func (c *console) proposeCleanup(request ops.OptimizeRequest, decline choice) {
+func (c *console) proposeCleanup(request ops.RunRequest, decline choice) {
 	title := "Clean up " + request.Graph + " in " + request.Root
 	await(c, title, func(ctx context.Context) (owner.CleanupPreview, error) {
 		return c.ops.PreviewCleanup(ctx, request, false)

@@ -21,7 +21,7 @@ func (c *console) index() {
 		chosen = 1
 	}
 	c.withTables("Index", func(root string, graphs []owner.Graph, graph string, tables []string) {
-		request := ops.OptimizeRequest{Root: root}
+		request := ops.RunRequest{Root: root}
 		scope := scopeQuestions(&request, graphs, graph, tables, false, "Only the tables whose properties declare an index are worked on.")
 		f := &form{title: "Index " + root, questions: append(scope, &question{
 			label: "Index", answers: kinds, chosen: chosen, about: "Bloom filters are built by rewriting the files that lack them. A full-text rebuild changes no table.",

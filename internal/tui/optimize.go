@@ -89,7 +89,7 @@ func (c *console) withTables(verb string, use func(root string, graphs []owner.G
 }
 
 // scopeQuestions ask for a request's namespace and tables. With all, every namespace is an answer too.
-func scopeQuestions(request *ops.OptimizeRequest, graphs []owner.Graph, graph string, tables []string, all bool, about string) []*question {
+func scopeQuestions(request *ops.RunRequest, graphs []owner.Graph, graph string, tables []string, all bool, about string) []*question {
 	var names []string
 	for _, g := range graphs {
 		names = append(names, g.ID)
@@ -115,7 +115,7 @@ func scopeQuestions(request *ops.OptimizeRequest, graphs []owner.Graph, graph st
 }
 
 func (c *console) optimizeForm(root string, graphs []owner.Graph, graph string, tables []string) *form {
-	request := ops.OptimizeRequest{Kind: ledger.KindOptimize, Root: root}
+	request := ops.RunRequest{Kind: ledger.KindOptimize, Root: root}
 	options, preset := &request.Options, c.config.Optimize
 	scope := scopeQuestions(&request, graphs, graph, tables, true, "Its tables are compacted, and then published together.")
 	f := &form{title: "Optimize " + root, questions: append(scope, []*question{{
@@ -138,7 +138,7 @@ func (c *console) optimizeForm(root string, graphs []owner.Graph, graph string, 
 	return f
 }
 
-func pickTables(answer string, graphs []owner.Graph, request ops.OptimizeRequest) ([]string, error) {
+func pickTables(answer string, graphs []owner.Graph, request ops.RunRequest) ([]string, error) {
 	if answer == "" {
 		return nil, nil
 	}
@@ -189,9 +189,9 @@ func takeSize(bytes *int64) func(string) error {
 }
 
 // starting returns the action that submits a request, and goes to its run.
-func (c *console) starting(title string, request ops.OptimizeRequest) func() {
+func (c *console) starting(title string, request ops.RunRequest) func() {
 	return func() {
-		perform(c, title, func(ctx context.Context) (ledger.Run, error) { return c.ops.Optimize(ctx, request) },
+		perform(c, title, func(ctx context.Context) (ledger.Run, error) { return c.ops.Start(ctx, request) },
 			func(run ledger.Run) outcome {
 				return outcome{message: fmt.Sprintf("Started %s %s on %s.", run.Kind.Says().Noun, run.ID, run.Graph)}
 			},
@@ -200,7 +200,7 @@ func (c *console) starting(title string, request ops.OptimizeRequest) func() {
 }
 
 // proposeRun shows what a run would do, and asks.
-func (c *console) proposeRun(request ops.OptimizeRequest, decline choice) {
+func (c *console) proposeRun(request ops.RunRequest, decline choice) {
 	verb, how := "Optimize ", "New files are staged out of sight, checked, and then published. The old ones stay, in the tables' history. Until then a cancel changes nothing."
 	switch request.Kind {
 	case ledger.KindCleanup:
@@ -213,7 +213,7 @@ func (c *console) proposeRun(request ops.OptimizeRequest, decline choice) {
 	case ledger.KindOptimize:
 	}
 	title := verb + strings.TrimSpace(request.Graph+" in "+request.Root)
-	await(c, title, func(ctx context.Context) ([]owner.Preview, error) { return c.ops.PreviewOptimize(ctx, request) }, func(previews []owner.Preview) {
+	await(c, title, func(ctx context.Context) ([]owner.Preview, error) { return c.ops.PreviewRun(ctx, request) }, func(previews []owner.Preview) {
 		c.dialog = &sheet{title: title, command: request.Command(), agree: choice{"start the run", c.starting(title, request)}, decline: decline, body: func(p *draw.Page) {
 			for _, preview := range previews {
 				work := draw.Plain.Textf("%s (%s) would become about %s", text.Count(int(preview.FragmentsRemoved), "file"), size(preview.SourceBytes), number(preview.FragmentsAdded))
@@ -245,8 +245,8 @@ func (c *console) watchRun(root, id string) {
 }
 
 // again asks for a run like this one, on its own namespace.
-func (r runItem) again(tables []string) ops.OptimizeRequest {
-	request := ops.OptimizeRequest{Kind: r.Kind, Root: r.root.Place, Graph: r.Graph, Options: r.Options}
+func (r runItem) again(tables []string) ops.RunRequest {
+	request := ops.RunRequest{Kind: r.Kind, Root: r.root.Place, Graph: r.Graph, Options: r.Options}
 	request.Options.Tables, request.Options.StartAt, request.Options.ThenGraphs = tables, "", nil
 	return request
 }

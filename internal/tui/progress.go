@@ -18,7 +18,7 @@ func (r runItem) detail(c *console, p *draw.Page) {
 		drawLimits(p, r.Kind, *r.Live)
 	}
 	if r.Live == nil || r.Cancellation != nil || r.State == ledger.Publishing || r.Live.Tail != "" {
-		p.Item(draw.Concat(readingRoles[r.Reading].Text(string(r.Reading)), draw.Plain.Text(": ")), draw.Plain.Text(r.Explanation))
+		p.Item(draw.Concat(readingRoles[r.Reading].Text(r.Verdict()), draw.Plain.Text(": ")), draw.Plain.Text(r.Explanation))
 	}
 	if r.Settleable() {
 		p.Wrap(c.keys.hint("settle", "settles it."))

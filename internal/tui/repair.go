@@ -2,6 +2,8 @@ package tui
 
 import (
 	"context"
+	"fmt"
+	"strings"
 
 	"github.com/unjam-dev/unjam/internal/ops"
 	"github.com/unjam-dev/unjam/internal/owner"
@@ -14,26 +16,35 @@ const faultFiles = 5
 
 func (c *console) repairReport() {
 	c.withTables("Examine", func(root string, graphs []owner.Graph, graph string, tables []string) {
-		scope := ops.OptimizeRequest{Root: root}
+		scope := ops.RunRequest{Root: root}
 		f := &form{title: "Examine " + root, questions: scopeQuestions(&scope, graphs, graph, tables, false, "Every snapshot is read down to its files. Nothing is changed.")}
 		f.done = choice{"examine", func() { c.showRepairReport(root, scope.Graph, scope.Options.Tables) }}
 		c.dialog = f
 	})
 }
 
+// showRepairReport goes on to the next tables for as long as the operator stays.
 func (c *console) showRepairReport(root, graph string, tables []string) {
 	title, command := "Repair report on "+graph+" in "+root, text.Command("unjam", "repair-report", root, graph)
-	await(c, title, func(ctx context.Context) (owner.RepairReport, error) {
-		return c.ops.RepairReport(ctx, root, graph, tables)
-	}, func(report owner.RepairReport) {
+	if tables != nil {
+		command += " " + text.Command("--tables", strings.Join(tables, ","))
+	}
+	var proceed func(ops.Examination)
+	proceed = func(exam ops.Examination) {
+		if !exam.Done() {
+			progress := unless(exam.Total == 0, fmt.Sprintf(": %d of %s", exam.Report.Examined, text.Count(exam.Total, "table")))
+			await(c, title+progress, func(ctx context.Context) (ops.Examination, error) { return c.ops.Advance(ctx, exam) }, proceed)
+			return
+		}
 		c.dialog = &sheet{title: title, command: command, next: c.closing(), body: func(p *draw.Page) {
-			p.Wrap(draw.Plain.Text(report.Summary()))
-			for _, fault := range report.Faults {
+			p.Wrap(draw.Plain.Text(exam.Report.Summary()))
+			for _, fault := range exam.Report.Faults {
 				drawFault(p, fault)
 			}
 			drawCommand(p, command)
 		}}
-	})
+	}
+	proceed(ops.Examine(root, graph, tables))
 }
 
 func drawFault(p *draw.Page, fault owner.Fault) {

@@ -3,16 +3,22 @@ package maintenance
 import (
 	"fmt"
 	"io/fs"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/apache/iceberg-go/table"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
 	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
+	"github.com/unjam-dev/unjam/internal/sys/safefile"
 	"github.com/unjam-dev/unjam/internal/testkit"
+	"github.com/unjam-dev/unjam/internal/testkit/servers"
 	"github.com/unjam-dev/unjam/internal/testkit/warehouse"
 )
 
@@ -104,6 +110,30 @@ func TestSoakCleanupKilledAtAnyStepLeavesTheTableWhole(t *testing.T) {
 	if stray := s.Stray(); stray != nil {
 		t.Errorf("stray files %q", stray)
 	}
+}
+
+func TestATagMadeJustBeforeTheExpiryKeepsItsFilesOnAServedCatalog(t *testing.T) {
+	eachServedCatalog(t, func(t *testing.T, s *site, kind served) {
+		s.optimize("--tables=a").Exits(0)
+		a := s.Table("a")
+		first := a.Load().Metadata().Snapshots()[0]
+		tag := sync.OnceFunc(func() { a.Update(table.NewSetSnapshotRefUpdate("late", first.SnapshotID, table.TagRef, -1, -1, -1)) })
+		s.proxy.On(func(r *http.Request) servers.Mishap {
+			if isCommit(r) {
+				tag()
+			}
+			return ""
+		})
+		// Only a REST catalog cannot refuse the expiry.
+		if ran := s.cleanup("--tables=a", "--yes"); kind.prefix == "" {
+			ran.Exits(1).Says("removed 2 snapshots and 0 files", "the catalog dropped both")
+		} else if ran.Exits(0); len(a.Rows(table.WithSnapshotID(first.SnapshotID))) != 10 {
+			t.Error("the tag lost rows")
+		}
+		if !safefile.Exists(warehouse.Path(first.ManifestList)) {
+			t.Error("the tag's files were deleted")
+		}
+	})
 }
 
 func TestPyicebergReadsEveryKeptSnapshotAfterCleanup(t *testing.T) {

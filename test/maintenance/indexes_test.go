@@ -86,6 +86,23 @@ func TestUpkeepOnARootOnS3(t *testing.T) {
 	})
 }
 
+func TestABranchIsIndexedAndAPropertyClearedOnAServedCatalog(t *testing.T) {
+	eachServedCatalog(t, func(t *testing.T, s *site, _ served) {
+		a := s.Table("a")
+		main := a.Load().CurrentSnapshot().SnapshotID
+		a.Update(table.NewSetSnapshotRefUpdate("dev", main, table.BranchRef, -1, -1, -1))
+		s.declare("a", iceberg.Properties{bloomOnID: "true", "unwanted": "x"})
+		s.on("index", "--branch=dev").Exits(0).Says("Indexed 20 rows")
+		if dev := a.Load().SnapshotByName("dev").SnapshotID; a.Load().CurrentSnapshot().SnapshotID != main || dev == main || len(a.Rows(table.WithSnapshotID(dev))) != 20 {
+			t.Errorf("dev is at %d, and main was at %d", dev, main)
+		}
+		s.configure(`clear_properties = ["unwanted"]`)
+		if s.optimize().Exits(0).Says("Cleared"); a.Load().Properties()["unwanted"] != "" {
+			t.Error("the property stayed")
+		}
+	})
+}
+
 // peakOf returns the most memory that an owner used, in bytes, which did nothing but the work.
 func (s *site) peakOf(work func()) int64 {
 	srv := s.serve(s.Shell)

@@ -114,3 +114,13 @@ func TestALiveRunsFilesAreNoLeftovers(t *testing.T) {
 	testkit.Eventually(t, "a table to be staged", func() bool { return s.view().Runs[0].Counts.Optimized > 0 })
 	s.on("repair-report").Exits(0).Says("Nothing is wrong")
 }
+
+func TestAReportInSeveralStepsCoversEveryTableOnce(t *testing.T) {
+	s := newSite(t)
+	s.on("repair-report").Exits(0).Says("Nothing is wrong in 0 tables")
+	s.Unjam("repair-report", s.root, "gg").Exits(1).Says("no namespace")
+	for i := range 20 {
+		testkit.Check(t, os.Remove(warehouse.Path(s.Fragmented(fmt.Sprint("t", i), 0).Load().MetadataLocation())))
+	}
+	s.on("repair-report").Exits(0).Says("Examined 20 tables of g: 20 damaged, and 20 faults")
+}

@@ -111,7 +111,7 @@ func (v *version) lag(built backend.Stamp, fields []iceberg.NestedField) string 
 		if commits == 0 {
 			return ""
 		}
-		return fmt.Sprintf("it lacks %s, from %s ago on", text.Count(commits, "commit"), text.Age(time.Since(oldest)))
+		return fmt.Sprintf("it lacks %s of the last %s", text.Count(commits, "commit"), text.Age(time.Since(oldest)))
 	}
 	return fmt.Sprintf("it was built from snapshot %d, which is no longer in the branch's history", built.Snapshot)
 }
@@ -141,6 +141,8 @@ func (x indexes) describe(ctx context.Context, s *survey, verify bool) []owner.I
 // judged completes an index's health from an error in opening it, or else from its lag.
 func judged(health owner.IndexHealth, err error, lag string) owner.IndexHealth {
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && health.Kind == owner.Adjacency:
+		health.State, health.Detail = owner.IndexMissing, "it has not been built, and an optimize that skips it says why"
 	case errors.Is(err, fs.ErrNotExist):
 		health.State, health.Detail = owner.IndexMissing, "it has not been built"
 	case errors.Is(err, errNoIndexDir):

@@ -56,11 +56,11 @@ func measure(waste backend.Waste) ledger.Work {
 
 // conclude ends a table's row by the work in it.
 func (t *table) conclude(notes ...string) {
-	outcome := ledger.Optimized
+	outcome, detail := ledger.Optimized, strings.Trim(strings.Join(notes, "; "), "; ")
 	if t.row.Work == (ledger.Work{}) {
-		outcome = ledger.Unchanged
+		outcome, detail = ledger.Unchanged, cmp.Or(detail, "it has nothing to remove")
 	}
-	t.end(outcome, "", strings.Trim(strings.Join(notes, "; "), "; "))
+	t.end(outcome, "", detail)
 }
 
 // Preview surveys every table and writes nothing. With list, it names each snapshot and file.

@@ -20,8 +20,8 @@ import (
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
-// OptimizeRequest asks for a run.
-type OptimizeRequest struct {
+// RunRequest asks for a run.
+type RunRequest struct {
 	// Kind is empty for an optimize.
 	Kind        ledger.Kind
 	Root, Graph string
@@ -36,10 +36,10 @@ type OptimizeRequest struct {
 	Consent []byte
 }
 
-func (r OptimizeRequest) kind() ledger.Kind { return cmp.Or(r.Kind, ledger.KindOptimize) }
+func (r RunRequest) kind() ledger.Kind { return cmp.Or(r.Kind, ledger.KindOptimize) }
 
 // Command spells the request as a line to paste.
-func (r OptimizeRequest) Command() string {
+func (r RunRequest) Command() string {
 	o := r.Options
 	words := []string{"unjam", string(r.kind()), r.Root, r.Graph}
 	if r.Kind == ledger.KindFullText {
@@ -91,7 +91,7 @@ func (r OptimizeRequest) Command() string {
 	return text.Command(words...)
 }
 
-func (r OptimizeRequest) validate() error {
+func (r RunRequest) validate() error {
 	err := r.Options.ValidateFor(r.kind())
 	switch {
 	case r.All && r.Kind.Stepwise():
@@ -110,7 +110,7 @@ func (r OptimizeRequest) validate() error {
 }
 
 // targets returns the graphs to run on, and refuses a mistyped table before anything is recorded.
-func (r OptimizeRequest) targets(ctx context.Context, inspector owner.Inspector) ([]string, error) {
+func (r RunRequest) targets(ctx context.Context, inspector owner.Inspector) ([]string, error) {
 	if _, foreign := inspector.(*omnigraph.Server); foreign && r.kind() != ledger.KindOptimize {
 		return nil, errors.New("an omnigraph server offers only optimize")
 	}
@@ -143,8 +143,8 @@ func (r OptimizeRequest) targets(ctx context.Context, inspector owner.Inspector)
 	return names, nil
 }
 
-// PreviewOptimize plans the request, one preview for each namespace. It starts no owner and writes nothing.
-func (o *Ops) PreviewOptimize(ctx context.Context, r OptimizeRequest) ([]owner.Preview, error) {
+// PreviewRun plans the request, one preview for each namespace. It starts no owner and writes nothing.
+func (o *Ops) PreviewRun(ctx context.Context, r RunRequest) ([]owner.Preview, error) {
 	root, err := o.root(ctx, r.Root)
 	if err = cmp.Or(r.validate(), err); err != nil {
 		return nil, err
@@ -168,8 +168,8 @@ func (o *Ops) PreviewOptimize(ctx context.Context, r OptimizeRequest) ([]owner.P
 	return previews, nil
 }
 
-// Optimize starts a run and returns once it is accepted. The owner carries it, and any chain that follows, to the end.
-func (o *Ops) Optimize(ctx context.Context, r OptimizeRequest) (ledger.Run, error) {
+// Start submits a run and returns once it is accepted. The owner carries it, and any chain that follows, to the end.
+func (o *Ops) Start(ctx context.Context, r RunRequest) (ledger.Run, error) {
 	root, err := o.root(ctx, r.Root)
 	if err = cmp.Or(o.mayChange(), r.validate(), err); err != nil {
 		return ledger.Run{}, err
@@ -198,7 +198,7 @@ func (o *Ops) Optimize(ctx context.Context, r OptimizeRequest) (ledger.Run, erro
 }
 
 // submit sends the request once. If the answer is lost it looks the id up, and never submits again.
-func (r maintenanceRoot) submit(ctx context.Context, request OptimizeRequest) (ledger.Run, error) {
+func (r maintenanceRoot) submit(ctx context.Context, request RunRequest) (ledger.Run, error) {
 	client, err := r.summon(ctx)
 	if err != nil {
 		return ledger.Run{}, err
