@@ -28,7 +28,7 @@ it is. If the run had already succeeded, the exit code is 1.`,
 				return err
 			}
 			switch last := runs[len(runs)-1]; {
-			case last.State == ledger.Succeeded:
+			case last.State == ledger.Succeeded && !last.CutShort():
 				return exit.Errorf(exit.Failed, "too late: run %s had already succeeded", last.ID)
 			case exitCodeOf(last) == exit.Unknown:
 				return exit.Quietly(exit.Unknown)

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 
@@ -112,7 +113,10 @@ func TestACancelKeepsWhatTrinoHasCommitted(t *testing.T) {
 			id := r.submit(ledger.Options{RewriteConcurrency: 1})
 			<-reached
 			r.cancel(id)
-			r.expect(r.await(id), want)
+			run := r.await(id)
+			if r.expect(run, want); run.LateCancel() || !strings.Contains(run.Explanation, "oncall") {
+				t.Error(run.Explanation)
+			}
 			r.expectFiles(map[string]string{"b": "3 6 3 6", "d": "3 1 3 6"}[held])
 		})
 	}

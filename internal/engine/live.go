@@ -213,7 +213,7 @@ func (l *liveRun) ending(result optimize.Result) ledger.Operation {
 	switch {
 	case result.Err != nil:
 		op.Reason = ledger.Clip(result.Err.Error())
-	case result.State == ledger.Cancelled:
+	case result.State == ledger.Cancelled || op.CutShort():
 		op.Reason = l.cancelReason
 	case l.cancellation != nil:
 		op.Reason = "the cancel came too late"

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/unjam-dev/unjam/internal/sys/text"
@@ -25,6 +26,9 @@ func explain(run Run) string {
 		}
 		if run.Live != nil && run.Live.Tail != "" {
 			return "Its tables are done, and it is " + run.Live.Tail + "."
+		}
+		if slices.ContainsFunc(run.Tables, func(table TableStatus) bool { return table.Executor == Trino && table.Outcome == "" }) {
+			return "Trino is rewriting some tables, and commits each as it finishes."
 		}
 		if run.State == Publishing {
 			return "The rewritten tables are being committed."
@@ -118,7 +122,9 @@ func explainSucceeded(run Run) string {
 	} else if run.Counts.Failed > 0 {
 		sentences = append(sentences, text.Count(run.Counts.Failed, "table")+" failed and stayed as before.")
 	}
-	if run.Counts.Deferred > 0 {
+	if run.CutShort() {
+		sentences = append(sentences, "Then "+run.Cancellation.By+" cancelled it, which left "+text.Count(run.Counts.Deferred, "table")+" as before.")
+	} else if run.Counts.Deferred > 0 {
 		sentences = append(sentences, "Limits deferred "+text.Count(run.Counts.Deferred, "table")+".")
 	}
 	if run.ResumeAt != "" {

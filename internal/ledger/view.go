@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -258,7 +259,13 @@ func (r Run) Settleable() bool {
 // LateCancel reports whether a cancel came after the point of no return.
 // An omnigraph run may show that only by having a reason.
 func (r Run) LateCancel() bool {
-	return r.State == Succeeded && (r.Cancellation != nil || r.Omnigraph != nil && r.Reason != "")
+	return r.State == Succeeded && !r.CutShort() && (r.Cancellation != nil || r.Omnigraph != nil && r.Reason != "")
+}
+
+// CutShort reports whether a cancel stopped the run after some of its tables had been committed one by one.
+func (op Operation) CutShort() bool {
+	return op.State == Succeeded && op.Cancellation != nil && (op.MoreTables[string(Deferred)+":"+string(RunCancelled)] > 0 ||
+		slices.ContainsFunc(op.Tables, func(row TableRow) bool { return row.Reason == RunCancelled }))
 }
 
 // FailedTables lists the tables to name in a retry.

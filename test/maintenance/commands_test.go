@@ -218,11 +218,11 @@ func TestAnOnDemandOwnerIsSharedAndLeavesWhenIdle(t *testing.T) {
 	}
 }
 
-func TestUnjamLinksNeitherIcebergNorArrow(t *testing.T) {
+func TestUnjamLinksNoneOfIcebergArrowPostgreSQLAndTrino(t *testing.T) {
 	info, err := buildinfo.ReadFile(testkit.Program(t, "unjam"))
 	testkit.Check(t, err)
 	for _, module := range info.Deps {
-		if strings.HasPrefix(module.Path, "github.com/apache/") {
+		if organisation := strings.Split(module.Path, "/")[1]; organisation == "apache" || organisation == "jackc" || organisation == "trinodb" {
 			t.Errorf("unjam links %s", module.Path)
 		}
 	}
