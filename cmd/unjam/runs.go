@@ -145,12 +145,13 @@ func printRoot(root rootJSON) {
 			rows = append(rows, runRow(old.ID, old.Graph, old.Kind, old.Reading, old.State, old.AcceptedAt, old.Principal, old.Work, old.Counts))
 		}
 	}
-	if len(rows) == 1 && root.Engine != "" {
-		say(os.Stdout, "  No runs to show.")
-	} else if len(rows) == 1 {
-		say(os.Stdout, "  No runs yet. See what one would gain: %s", text.Command("unjam", "tables", root.Place))
-	} else {
+	switch {
+	case len(rows) > 1:
 		printTable(os.Stdout, "  ", rows)
+	case root.Engine != "":
+		say(os.Stdout, "  No runs to show.")
+	default:
+		say(os.Stdout, "  No runs yet. See what one would gain: %s", text.Command("unjam", "tables", root.Place))
 	}
 	if len(root.Runs) > 0 && root.Runs[0].Live != nil {
 		for _, line := range append([]string{progressHeading(root.Runs[0])}, progressBars(root.Runs[0])...) {

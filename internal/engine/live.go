@@ -250,6 +250,9 @@ func (e *Engine) conclude(live *liveRun, result optimize.Result) {
 
 	op := live.ending(result)
 	next := live.chain.next(&op, result, e.setup, live.actor)
+	if next != nil && e.reloadRefused != "" {
+		next, op.Next, op.NextGraph, op.ChainEnd = nil, "", "", "a reload of the settings was refused"
+	}
 	e.count(op)
 	err := e.book.Update(ctx, func(record *ledger.Record) error {
 		if record.Active == nil || record.Active.ID != op.ID {

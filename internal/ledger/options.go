@@ -83,10 +83,6 @@ func (o Options) Validate() error {
 		return fmt.Errorf("max_source_bytes (%d) is above run_source_bytes (%d), so such a table could never have its turn", o.MaxSourceBytes, o.RunSourceBytes)
 	case max(o.PlanningConcurrency, o.RewriteConcurrency) > maxConcurrency:
 		return fmt.Errorf("concurrency is at most %d", maxConcurrency)
-	case o.Executor != "" && o.Executor != Local && o.Executor != Trino:
-		return fmt.Errorf("the executor is %s or %s", Local, Trino)
-	case o.Executor == Trino && (o.Verify || o.MaxBytesPerSecond > 0):
-		return errors.New("verify and max_bytes_per_second cannot be applied to Trino, which reads and commits by itself")
 	case o.MinInputFiles == 1:
 		return errors.New("min_input_files is at least 2: rewriting one file merges nothing")
 	case o.MaxDurationMS > maxDurationMS:
@@ -100,6 +96,20 @@ func (o Options) Validate() error {
 	case len(encoded) > MaxOptionsBytes:
 		return fmt.Errorf("the options take %d bytes, and at most %d are allowed; name fewer tables, or none for all", len(encoded), MaxOptionsBytes)
 	}
+	return cmp.Or(o.checkExecutor(), o.checkPartitions())
+}
+
+func (o Options) checkExecutor() error {
+	switch {
+	case o.Executor != "" && o.Executor != Local && o.Executor != Trino:
+		return fmt.Errorf("the executor is %s or %s", Local, Trino)
+	case o.Executor == Trino && (o.Verify || o.MaxBytesPerSecond > 0):
+		return errors.New("verify and max_bytes_per_second cannot be applied to Trino, which reads and commits by itself")
+	}
+	return nil
+}
+
+func (o Options) checkPartitions() error {
 	for _, pattern := range o.Partitions {
 		for term := range strings.SplitSeq(pattern, "/") {
 			name, glob, ok := strings.Cut(term, "=")

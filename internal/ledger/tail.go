@@ -44,14 +44,14 @@ const (
 
 // explainTails has a sentence for each tail that did something, or should have.
 func explainTails(op Operation) (sentences []string) {
-	if clear := op.ConfigurationClear; clear != nil {
-		switch clear.Outcome {
+	if tail := op.ConfigurationClear; tail != nil {
+		switch tail.Outcome {
 		case Cleared:
-			sentences = append(sentences, strings.TrimSpace("Cleared unwanted properties "+clear.Detail)+".")
+			sentences = append(sentences, strings.TrimSpace("Cleared unwanted properties "+tail.Detail)+".")
 		case TailFailed:
-			sentences = append(sentences, "Clearing properties failed"+because(clear.Detail)+".")
+			sentences = append(sentences, "Clearing properties failed"+because(tail.Detail)+".")
 		case TailUnknown:
-			sentences = append(sentences, "Clearing properties may not have landed"+because(clear.Detail)+".")
+			sentences = append(sentences, "Clearing properties may not have landed"+because(tail.Detail)+".")
 		default:
 		}
 	}

@@ -11,7 +11,8 @@ import (
 
 const (
 	// ContractHeader must be sent once, with ContractVersion, on every route below /graphs and /cluster.
-	ContractHeader  = "Omnigraph-Http-Api"
+	ContractHeader = "Omnigraph-Http-Api"
+	// ContractVersion is the version of omnigraph's routes that ours follow.
 	ContractVersion = "0.14"
 	// Protocol numbers the routes and types that unjam adds to that contract.
 	Protocol = 1

@@ -130,3 +130,14 @@ func TestAfterALostAnswerTheClientLooksUpAndNeverSubmitsAgain(t *testing.T) {
 		t.Errorf("%d submits made %d runs", submits.Load(), len(runs))
 	}
 }
+
+func TestAnOnDemandOwnerReportsABrokenPolicyUntilItIsMended(t *testing.T) {
+	s := newSite(t, "a")
+	s.optimize().Exits(0)
+	testkit.Write(t, s.root+"/policy.yaml", "version: 1\nrule: []\n")
+	s.configure(`policy = "policy.yaml"`)
+	s.optimize().Exits(1).Says("policy.yaml", "line 2")
+	testkit.Write(t, s.root+"/policy.yaml", "version: 1\n")
+	s.optimize().Exits(0)
+	s.Unjam("runs", s.root, "--check").Exits(0)
+}

@@ -225,6 +225,7 @@ func (d *daemon) reload(ctx context.Context, onlyIfChanged bool) {
 	next, err := deploy(ctx, d.home, d.flags, previous)
 	defer d.engine.NoteReload(ctx, err)
 	if err != nil {
+		d.stamp = "" // The cause may lie in another file, or pass.
 		d.log.Error("reload refused; the old settings stay", "error", err)
 		return
 	}

@@ -54,7 +54,7 @@ func Write(ctx context.Context, path string, stamp backend.Stamp, each func(add 
 	if err != nil {
 		return err
 	}
-	defer insert.Close()
+	defer func() { err = errors.Join(err, insert.Close()) }()
 	values := make([]any, 1+len(stamp.FieldIDs))
 	return each(func(row Row) error {
 		for i, value := range row {

@@ -43,8 +43,8 @@ func (b *bench) clean(tb *warehouse.Table, rules backend.Retention) (ledger.Work
 }
 
 // compacted makes a table whose last snapshot replaced the three files of those before it.
-func (b *bench) compacted(key string, options ...catalog.CreateTableOpt) *warehouse.Table {
-	tb := b.Fragmented(key, 3, options...)
+func (b *bench) compacted(key string) *warehouse.Table {
+	tb := b.Fragmented(key, 3)
 	b.publish(b.rewrite(tb, ledger.Options{}, newJob()))
 	return tb
 }
@@ -239,8 +239,8 @@ func TestNothingIsRemovedFromATableThatIsDamagedOrSaysNo(t *testing.T) {
 			return cutList(tb.Load().CurrentSnapshot(), 1)
 		},
 		"without this catalog": func(b *bench, tb *warehouse.Table) error {
-			b.setRow("t", "metadata_location = ?", slices.Collect(tb.Load().Metadata().PreviousFiles())[2].MetadataFile)
-			return nil
+			_, err := b.DB.ExecContext(t.Context(), "UPDATE iceberg_tables SET metadata_location = ?", slices.Collect(tb.Load().Metadata().PreviousFiles())[2].MetadataFile)
+			return err
 		},
 	} {
 		t.Run(says, func(t *testing.T) {

@@ -73,8 +73,7 @@ func Load(path string) (*Policy, error) {
 	switch {
 	case err != nil:
 	case strings.EqualFold(filepath.Ext(path), ".cedar"):
-		policy = &Policy{entities: cedar.EntityMap{}}
-		policy.policies, err = cedar.NewPolicySetFromBytes(filepath.Base(path), data)
+		policy, err = parseCedar(filepath.Base(path), data)
 	default:
 		policy, err = compile(data)
 	}

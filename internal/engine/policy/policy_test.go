@@ -99,7 +99,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"an id of its own":              {"id: clean", "id: any"},
 		`group "writers" has no member`: {"[app]", "[]"},
 		"did you mean cleaners?":        {"{group: cleaners}", "{group: claeners}"},
-		"did you mean reclaim?":         {"[reclaim]", "[relcaim]"},
+		"did you mean reclaim?":         {"[reclaim]", "[reclaym]"},
 		"allows no actions":             {"[reclaim]", "[]"},
 		"takes no branch_scope":         {"[reclaim]", "[reclaim], branch_scope: any"},
 		"takes no target_branch_scope":  {"branch_scope: any", "target_branch_scope: any"},
@@ -109,6 +109,24 @@ func TestMistakesAreNamed(t *testing.T) {
 	} {
 		if _, err := load(t, "policy.yaml", strings.Replace(rules, edit[0], edit[1], 1)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestAForbidThatCouldNeverApplyIsRefused(t *testing.T) {
+	for scope, want := range map[string]string{
+		`(principal, action == Omnigraph::Action::"reclaym", resource)`:             "did you mean reclaim?",
+		`(principal, action in [Action::"reclaim"], resource)`:                      "of type Action",
+		`(principal in Omnigraph::Group::"ops", action, resource)`:                  "name the actors",
+		`(principal, action, resource is Namespace)`:                                "of type Namespace",
+		`(principal, action, resource) when { resource == Omnigraph::Table::"t" }`:  "of type Omnigraph::Table",
+		`(principal, action, resource) when { context.branch == "\"type\":\"x\"" }`: "",
+	} {
+		path := filepath.Join(t.TempDir(), "p.cedar")
+		testkit.Write(t, path, "permit(principal, action, resource);\nforbid "+scope+";")
+		_, err := policy.Load(path)
+		if want == "" && err != nil || want != "" && (err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "line 2")) {
+			t.Errorf("%s: %v", scope, err)
 		}
 	}
 }

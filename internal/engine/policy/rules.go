@@ -126,11 +126,10 @@ func (r rule) check(groups []string) error {
 		return fmt.Errorf("%s_scope is any, protected or unprotected, not %q", kind, value)
 	}
 	for _, action := range r.Allow.Actions {
-		takes, known := scopes[action]
-		if !known {
-			return fmt.Errorf("there is no action %q%s", action, ledger.Suggest(string(action), []string{string(Maintain), string(Reclaim), string(Change), string(Read)}))
+		if err := action.check(); err != nil {
+			return err
 		}
-		if kind != unscoped && kind != takes {
+		if kind != unscoped && kind != scopes[action] {
 			return fmt.Errorf("action %s takes no %s_scope; give it a rule of its own", action, kind)
 		}
 	}

@@ -71,11 +71,13 @@ type route struct {
 	handle  func(*Server, call) error
 	open    bool
 	// admit is the check on the route's graph that precedes the body. It is nil for maintain on main.
-	admit func(*engine.Engine, context.Context, policy.Actor, string) error
+	admit admission
 }
 
+type admission func(*engine.Engine, context.Context, policy.Actor, string) error
+
 // afterTheBody leaves the check to the engine alone, where the body may name the branch that it is made on.
-func afterTheBody(*engine.Engine, context.Context, policy.Actor, string) error { return nil }
+var afterTheBody admission = func(*engine.Engine, context.Context, policy.Actor, string) error { return nil }
 
 var table = []route{
 	{pattern: "GET /healthz", handle: (*Server).health, open: true},
