@@ -40,7 +40,7 @@ func Find(ctx context.Context, dir string) (Base, error) {
 	}
 	for root := p.Path; root != filepath.Dir(root); root = filepath.Dir(root) {
 		switch {
-		case place.IsKnowledgeBase(root) || root == tree.Top && root == p.Path:
+		case place.IsKnowledgeBase(root) || p.Path == tree.Top:
 			return at(ctx, root, tree)
 		case root == tree.Top:
 			return Base{}, exit.Errorf(exit.Usage, "%s is not a knowledge base, and lies inside the repository %s; name the root, which has data/index.md", dir, root)

@@ -89,9 +89,9 @@ func (c checkout) list() []Lock {
 }
 
 // order saves a finding, as a fix does before it acts.
-func (c checkout) order(f finding.Finding, remedy finding.RemedyName) locks.Order {
+func (c checkout) order(f finding.Finding) locks.Order {
 	c.Helper()
-	order := locks.Order{Entry: "e1", Finding: f, Remedy: remedy}
+	order := locks.Order{Entry: "e1", Finding: f, Remedy: finding.Reclaim}
 	var err error
 	order.Saved, err = Source{}.Save(c.Context(), order)
 	testkit.Check(c, err)

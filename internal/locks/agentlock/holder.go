@@ -78,19 +78,14 @@ func (j *judge) find(h holder) Judgement {
 	case here && fits(ours):
 		return live(ours, fmt.Sprintf("%s is running, and started when the lock says", ours))
 	}
-	if h.run != "" {
-		if left := j.procs.Carrying(runVariable(h.run)); len(left) > 0 && !slices.ContainsFunc(j.nested(h.pid), fits) {
-			return Judgement{Verdict: finding.Live, Processes: left, Evidence: []string{fmt.Sprintf("its command has ended, but started %s, which is running", left[0])}}
-		}
-	}
-	if err == nil && ours.Zombie && j.isLockRun(ours.PPID) {
-		return verdict(finding.Live, fmt.Sprintf("pid %d has ended, and unjam (pid %d) releases its lock once all that it started has", h.pid, ours.PPID))
-	}
 	nested := j.nested(h.pid)
 	for _, p := range nested {
 		if fits(p) {
 			return live(p, fmt.Sprintf("%s is running as pid %d of another pid namespace, and started when the lock says", p, h.pid))
 		}
+	}
+	if judged, goesOn := j.afterItsCommand(h, ours); goesOn {
+		return judged
 	}
 	switch {
 	case errors.Is(err, proc.ErrHidden):
@@ -103,6 +98,17 @@ func (j *judge) find(h holder) Judgement {
 			fmt.Sprintf("that process started %s; if the lock means another time, its holder is gone", nested[0].Started.Format(time.ANSIC+" MST")))
 	}
 	return j.gone(h, ours, err == nil)
+}
+
+// afterItsCommand recognises a run that goes on although the process that its lock names has ended.
+func (j *judge) afterItsCommand(h holder, command proc.Process) (Judgement, bool) {
+	if h.run != "" {
+		if left := j.procs.Carrying(runVariable(h.run)); len(left) > 0 {
+			return Judgement{Verdict: finding.Live, Processes: left, Evidence: []string{fmt.Sprintf("its command has ended, but started %s, which is running", left[0])}}, true
+		}
+	}
+	return verdict(finding.Live, fmt.Sprintf("pid %d has ended, and unjam (pid %d) releases its lock once all that it started has", h.pid, command.PPID)),
+		command.Zombie && j.isLockRun(command.PPID)
 }
 
 // isLockRun recognises "unjam lock run", which collects its command only as it releases the lock.

@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/locks"
 	"github.com/unjam-dev/unjam/internal/locks/agentlock/lockdoc"
 	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
@@ -164,7 +163,7 @@ func TestSoakReclaimNeverRemovesANewHolder(t *testing.T) {
 		ctx, random, dead, holder := c.Context(), testkit.Rand(c), c.asDead("same-name"), c.as("same-name", "")
 		reclaimed, races := 0, testkit.Count(30, 1000)
 		for range races {
-			order := c.order(dead.Finding(c.acquire(dead, "lib/**", Acquired).Locks[0]), finding.Reclaim)
+			order := c.order(dead.Finding(c.acquire(dead, "lib/**", Acquired).Locks[0]))
 			order.Force = random.IntN(2) == 0
 			lead := time.Duration(random.IntN(6000)-2000) * time.Microsecond
 			var fix sync.WaitGroup

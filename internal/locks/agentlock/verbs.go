@@ -167,22 +167,30 @@ func (s *Session) Acquire(ctx context.Context, claim Claim, waiting func(Answer)
 	}
 }
 
-func (s *Session) acquire(ctx context.Context, v view, w lockstore.Writer, claim Claim) (Outcome, []Lock, error) {
-	overlapping := s.overlapping(v, claim.Scope)
+// answerBy returns the locks that settle a claim without a write, if there are any.
+func (s *Session) answerBy(overlapping []Lock, claim Claim) (Outcome, []Lock) {
 	standing := filter(overlapping, func(l Lock) bool { return !l.Expired() })
 	if parents := filter(standing, func(l Lock) bool {
 		return l.Problem == nil && l.Record.Agent == s.Me.Parent && l.Record.Agent != s.Me.Name && l.Record.Scope == claim.Scope
 	}); len(parents) > 0 {
-		return ParentScope, parents, nil
+		return ParentScope, parents
 	}
 	if blockers := filter(standing, s.Blocks); len(blockers) > 0 {
-		return Held, blockers, nil
+		return Held, blockers
 	}
 	if covering := filter(standing, func(l Lock) bool {
 		// Within its session's wider lock a run takes one of its own, which keeps other runs out.
 		return l.Record.Agent == s.Me.Name && l.Record.Scope.Covers(claim.Scope) && (s.Me.run == "" || l.Record.Run != "" || l.Record.Scope == claim.Scope)
 	}); len(covering) > 0 {
-		return AlreadyMine, covering, nil
+		return AlreadyMine, covering
+	}
+	return "", nil
+}
+
+func (s *Session) acquire(ctx context.Context, v view, w lockstore.Writer, claim Claim) (Outcome, []Lock, error) {
+	overlapping := s.overlapping(v, claim.Scope)
+	if outcome, locks := s.answerBy(overlapping, claim); len(locks) > 0 {
+		return outcome, locks, nil
 	}
 	v, err := s.reap(ctx, v, w, overlapping)
 	if err != nil {
@@ -190,7 +198,7 @@ func (s *Session) acquire(ctx context.Context, v view, w lockstore.Writer, claim
 	}
 	for _, e := range s.at(claim.Scope, v.entries) {
 		if e.Problem != nil {
-			return Held, []Lock{v.lock(e)}, nil
+			return Held, []Lock{v.lock(e)}, nil //nolint:nilerr // a garbled lock occupies its name
 		} else if e.Record.IsOrphan() && (e.Record.Repo == "" || e.Record.Checkout().Key() == s.checkout.Key()) {
 			return Interrupted, []Lock{v.lock(e)}, nil
 		}

@@ -117,7 +117,7 @@ func TestReclaimAndUndo(t *testing.T) {
 		c.acquire(dead, "with-notes/**", Acquired)
 		c.expect(Noted)(dead.Note(ctx, "with-notes/**", "half"))
 		for _, before := range c.list() {
-			order := c.order(dead.Finding(before), finding.Reclaim)
+			order := c.order(dead.Finding(before))
 			_, err := source.Act(ctx, order)
 			testkit.Check(c, err)
 			if after, _ := dead.store.Get(ctx, before.Name); after.Record.IsOrphan() != before.Record.HasNotes() || after.Loaded() != before.Record.HasNotes() {
@@ -143,7 +143,7 @@ func TestReclaimAndUndo(t *testing.T) {
 func TestReclaimSparesANoteAddedSinceItSaved(t *testing.T) {
 	eachBackend(t, func(c checkout) {
 		dead := c.asDead("dead")
-		order := c.order(dead.Finding(c.acquire(dead, "a", Acquired).Locks[0]), finding.Reclaim)
+		order := c.order(dead.Finding(c.acquire(dead, "a", Acquired).Locks[0]))
 		c.expect(Noted)(dead.Note(c.Context(), "a", "late"))
 		if _, err := (Source{}).Act(c.Context(), order); !errors.Is(err, locks.ErrChanged) {
 			c.Fatalf("got %v", err)
@@ -236,7 +236,7 @@ func TestAnotherClaimInTheSameSecondHasAnotherID(t *testing.T) {
 func TestUndoOfASweepYieldsToNoOlderLock(t *testing.T) {
 	eachBackend(t, func(c checkout) {
 		ctx, dead, hourAgo := c.Context(), c.asDead("dead"), time.Now().Add(-time.Hour)
-		order := c.order(dead.Finding(c.acquire(dead, "lib/a", Acquired).Locks[0]), finding.Reclaim)
+		order := c.order(dead.Finding(c.acquire(dead, "lib/a", Acquired).Locks[0]))
 		older, name := c.asDead("older").claim("lib/**", nil)
 		older.CreatedAt = lockdoc.Stamp(hourAgo)
 		testkit.Check(c, dead.store.Exclusive(ctx, 0, func(w lockstore.Writer) error { return w.Create(ctx, name, older.Encode(), lockstore.Forever) }))

@@ -48,7 +48,7 @@ func TestScopeIsReadFromWhereOneStands(t *testing.T) {
 	testkit.Check(t, os.MkdirAll(lib, 0o755))
 	testkit.Check(t, os.Symlink(root, filepath.Join(outside, "alias")))
 	for typed, want := range map[string]Scope{
-		"*.rb": "lib/*.rb", "*": "**", " ** \n": "**", "..": "**", "./": "lib/**", "../new/": "new", "a//*/b": "lib/a/*/b", "~": "lib/~",
+		"*.rb": "lib/*.rb", "*": "**", "\t** \n": "**", "..": "**", "./": "lib/**", "../new/": "new", "a//*/b": "lib/a/*/b", "~": "lib/~",
 		outside + "/alias/lib/new/*.rb": "lib/new/*.rb", "": "", "../..": "", "/etc/passwd": "", "*/../x": "", "../../shop2/*": "",
 	} {
 		got, err := ParseScope(typed, lib, root)
