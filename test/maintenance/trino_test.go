@@ -32,7 +32,7 @@ func TestTrino(t *testing.T) {
 	t.Parallel()
 	database, endpoint := servers.PostgreSQL(t), servers.FakeS3(t)
 	s := &trinoSite{site: bucketSiteOn(t, warehouse.NewOn(t, database, servers.NewBucket(t, endpoint)), endpoint), trinosFiles: servers.NewProxy(t, endpoint)}
-	s.trino = servers.StartTrino(t, database, s.trinosFiles.URL, "-XX:TieredStopAtLevel=1", "-XX:-BytecodeVerificationRemote") // It is not up long enough to gain from either.
+	s.trino = servers.StartTrino(t, database, s.trinosFiles.URL, "-XX:TieredStopAtLevel=1") // It is not up long enough to gain from more.
 	s.ourQueries = servers.NewProxy(t, s.trino.URL)
 	s.initialised().editObject(s.bucket.SettingsKey(), func(was string) string {
 		return was + "\n[limits]\ntrino_above = '3kB'\n[trino]\nurl = '" + s.ourQueries.URL + "'\ncatalog = 'lake'\n"

@@ -12,6 +12,7 @@ import (
 
 	"github.com/trinodb/trino-go-client/trino"
 
+	"github.com/unjam-dev/unjam/internal/sys/proc"
 	"github.com/unjam-dev/unjam/internal/testkit"
 )
 
@@ -75,6 +76,9 @@ iceberg.jdbc-catalog.default-warehouse-dir=file://%s/warehouse
 	testkit.Check(t, err)
 	t.Cleanup(func() { _ = server.DB.Close() })
 	testkit.EventuallyWithin(t, 4*testkit.Patience, "Trino to start", func() bool {
+		if process, err := proc.Look().Get(server.PID); err == nil && process.Zombie {
+			t.Fatal("Trino has ended")
+		}
 		var schemas int
 		return server.DB.QueryRowContext(t.Context(), "SELECT count(*) FROM information_schema.schemata").Scan(&schemas) == nil
 	})
