@@ -192,6 +192,8 @@ func TestARESTCatalogsTokenIsNamedWhenRefusedAndNeverSentInTheClear(t *testing.T
 	s := siteOn(t, warehouse.New(t))
 	catalog, expired := s.ServeREST(true), s.With("UNJAM_CATALOG_TOKEN=expired")
 	expired.Unjam("init", s.root, "--catalog", catalog).Exits(2).Says("may have expired")
+	s.With("UNJAM_CATALOG_CREDENTIAL=unjam:wrong").Unjam("init", s.root, "--catalog", catalog).Exits(2).Says("UNJAM_CATALOG_CREDENTIAL")
+	s.With("UNJAM_CATALOG_CREDENTIAL=unjam:sesame").Unjam("init", s.root, "--catalog", catalog).Exits(0)
 	// This too leads to our own server, but is no loopback address.
 	expired.Unjam("init", s.root, "--catalog", strings.Replace(catalog, "127.0.0.1", "0.0.0.0", 1)).Exits(2).Says("in the clear")
 }
@@ -243,7 +245,7 @@ func TestWhatRootWritesIntoAnotherUsersTablesIsTheirs(t *testing.T) {
 }
 
 // peerLake is a warehouse that pyiceberg knows by the name lake, and fills with tables a and b.
-func peerLake(t *testing.T, endpoint, catalog string) *site {
+func peerLake(t *testing.T, endpoint, catalog string, first ...string) *site {
 	t.Helper()
 	w := warehouse.NewOn(t, "", servers.NewBucket(t, endpoint))
 	s := bucketSiteOn(t, w, endpoint)
@@ -252,14 +254,14 @@ func peerLake(t *testing.T, endpoint, catalog string) *site {
 	testkit.Write(t, s.Home+"/.pyiceberg.yaml", "catalog:\n  lake:\n    "+strings.ReplaceAll(strings.Join([]string{
 		strings.ReplaceAll(catalog, "WAREHOUSE", w.Bucket.URL("warehouse")), "s3.endpoint: " + endpoint, "s3.region: us-east-1", "s3.access-key-id: tester", "s3.secret-access-key: " + servers.Secret,
 	}, "\n"), "\n", "\n    ")+"\n")
-	s.named("fill")
+	s.named(append(first, "fill")...)
 	s.Unjam("init", s.root, "--catalog", "lake").Exits(0).Says("2 tables")
 	return s
 }
 
-func (s *site) named(verb string) string {
+func (s *site) named(verbs ...string) string {
 	s.t.Helper()
-	return s.Run(testkit.Tool(s.t, "python"), filepath.Join(testkit.Module(), "test/maintenance/testdata/named.py"), verb).Exits(0).Stdout
+	return s.Run(testkit.Tool(s.t, "python"), append([]string{filepath.Join(testkit.Module(), "test/maintenance/testdata/named.py")}, verbs...)...).Exits(0).Stdout
 }
 
 const peerLakeCompacted = "a 1 300 44850\nb 1 300 44850\n"
@@ -286,6 +288,16 @@ func TestAPyicebergWarehouseOnMotosGlue(t *testing.T) {
 	t.Parallel()
 	moto := servers.Moto(t)
 	s := peerLake(t, moto, "type: glue\nglue.endpoint: "+moto+"\nglue.region: us-east-1\nwarehouse: WAREHOUSE")
+	s.optimize().Exits(0).Says("Rewrote 6 files as 2")
+	if got := s.named("read"); got != peerLakeCompacted {
+		t.Errorf("pyiceberg reads %q", got)
+	}
+}
+
+func TestAPyicebergWarehouseOnSeaweedFSsRESTCatalog(t *testing.T) {
+	t.Parallel()
+	endpoint, catalog := servers.SeaweedFSWithCatalog(t)
+	s := peerLake(t, endpoint, "uri: "+catalog+"\nrest.sigv4-enabled: true\nrest.signing-name: s3\nrest.signing-region: us-east-1", "table_bucket")
 	s.optimize().Exits(0).Says("Rewrote 6 files as 2")
 	if got := s.named("read"); got != peerLakeCompacted {
 		t.Errorf("pyiceberg reads %q", got)

@@ -14,13 +14,16 @@ import (
 	"time"
 
 	"github.com/anishathalye/porcupine"
+	"github.com/apache/iceberg-go/catalog"
 	"github.com/oklog/ulid/v2"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
+	"github.com/unjam-dev/unjam/internal/sys/awsclient"
 	"github.com/unjam-dev/unjam/internal/sys/crashpoint"
 	"github.com/unjam-dev/unjam/internal/testkit"
 	"github.com/unjam-dev/unjam/internal/testkit/servers"
+	"github.com/unjam-dev/unjam/internal/testkit/warehouse"
 )
 
 // mistreat spoils one request in five, but none three times running, and returns a count of what was done.
@@ -287,4 +290,26 @@ func pauseAtWrite(t *testing.T, endpoint string, n int) {
 			t.Errorf("the run is %q, and %s has %d files", h.ends[id], key, files)
 		}
 	}
+}
+
+func TestFilesTooLargeForOneRequestSurviveTheSameMishaps(t *testing.T) {
+	t.Parallel()
+	servers.EachS3(t, func(t *testing.T, endpoint string) {
+		s, random := newBucketSite(t, endpoint), testkit.Rand(t)
+		table := s.Create("large", warehouse.Plain(), catalog.WithProperties(map[string]string{"write.parquet.compression-codec": "uncompressed"}))
+		for file := range 2 {
+			rows := make([]string, 9)
+			for i := range rows {
+				rows[i] = fmt.Sprintf(`{"id": %d, "kind": "%s"}`, file*10+i, strings.Repeat(fmt.Sprintf("%016x", random.Uint64()), 1<<16))
+			}
+			table.Append("[" + strings.Join(rows, ",") + "]")
+		}
+		want := table.Rows()
+		s.mistreat()
+		s.optimize("--verify").Exits(0).Says("Rewrote 2 files as 1")
+		s.proxy.Deliver()
+		if size := table.Data()[0].FileSizeBytes(); size <= awsclient.PartBytes || !slices.Equal(table.Rows(), want) {
+			t.Errorf("the new file has %d bytes, or other rows", size)
+		}
+	})
 }

@@ -1,11 +1,14 @@
 package maintenance
 
 import (
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -41,6 +44,29 @@ func TestTrino(t *testing.T) {
 		s.readsWhatUnjamCompactedAfterItsDeletes, s.compactsTheLargeTablesWithinTheirCeilings, s.isCancelled, s.isSettledAfterACrash, s.doesNothingWithAQueryThatComesLate,
 	} {
 		step()
+	}
+}
+
+func TestTrinosPasswordTravelsOnlyOverTLSAndItsRefusalFailsOnlyThatTable(t *testing.T) {
+	s := newSite(t, "small")
+	s.Fragmented("large", 9)
+	var signedIn atomic.Bool
+	trino := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		signedIn.Store(user == "etl" && password == servers.Secret)
+		http.Error(w, "no such password: "+password, http.StatusUnauthorized)
+	}))
+	defer trino.Close()
+	testkit.Write(t, s.Home+"/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: trino.Certificate().Raw})))
+	s.Shell = s.With("SSL_CERT_FILE="+s.Home+"/ca.pem", owner.TrinoPasswordVariable+"="+servers.Secret)
+	settings := s.root + "/" + owner.SettingsFile
+	before := testkit.Read(t, settings) + "\n[limits]\ntrino_above = '4kB'\n[trino]\nuser = 'etl'\ncatalog = 'lake'\nurl = "
+
+	testkit.Write(t, settings, before+"'"+strings.Replace(trino.URL, "https", "http", 1)+"'")
+	s.optimize().Exits(2).Says("in the clear")
+	testkit.Write(t, settings, before+"'"+trino.URL+"'")
+	if ran := s.optimize().Exits(1).Says("refused the credentials", "Rewrote 3 files as 1"); !signedIn.Load() || strings.Contains(ran.Stdout+ran.Stderr, servers.Secret) {
+		t.Error(ran)
 	}
 }
 

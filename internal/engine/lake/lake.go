@@ -67,6 +67,8 @@ type version struct {
 	location   string
 	meta       table.Metadata
 	files      storage
+	// servedByRef is set if the catalog writes the table's metadata files itself.
+	servedByRef bool
 	// onBranch is the branch that is read and committed to, or empty for main.
 	onBranch string
 }
@@ -89,7 +91,7 @@ func (l *Lake) loadAt(ctx context.Context, graph, key, location string) (*versio
 	if err != nil {
 		return nil, fmt.Errorf("read the table's metadata: %w", err)
 	}
-	return &version{graph: graph, key: key, location: location, meta: loaded.Metadata(), files: files}, nil
+	return &version{graph: graph, key: key, location: location, meta: loaded.Metadata(), files: files, servedByRef: l.commitsByRef()}, nil
 }
 
 // commitEdit commits a change of one table's metadata that adds no snapshot: it may set and remove

@@ -63,7 +63,7 @@ func (s *survey) writeManifests(into *draft, snapshot *table.Snapshot, edit chan
 			return err
 		}
 		for entries := range slices.Chunk(shelves[at], entriesPerManifest) {
-			location := fmt.Sprintf("%s/%s-%d-m%d.avro", s.metadataDir(), edit.nonce, snapshot.SnapshotID, len(written))
+			location := fmt.Sprintf("%s/%s-m%d.avro", s.metadataDir(), taggedUUID(edit.nonce), len(written))
 			file, err := s.writeManifest(into, location, spec, at.content, snapshot.SnapshotID, entries)
 			if err != nil {
 				return fmt.Errorf("write a manifest: %w", err)
@@ -71,7 +71,7 @@ func (s *survey) writeManifests(into *draft, snapshot *table.Snapshot, edit chan
 			written = append(written, file)
 		}
 	}
-	snapshot.ManifestList = fmt.Sprintf("%s/snap-%d-0-%s.avro", s.metadataDir(), snapshot.SnapshotID, edit.nonce)
+	snapshot.ManifestList = fmt.Sprintf("%s/snap-%d-0-%s.avro", s.metadataDir(), snapshot.SnapshotID, taggedUUID(edit.nonce))
 	if err := s.writeManifestList(into, snapshot, append(written, kept...)); err != nil {
 		return fmt.Errorf("write the manifest list: %w", err)
 	}

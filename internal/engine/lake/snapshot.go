@@ -121,8 +121,11 @@ func (v *version) writeMetadata(into *draft, builder *table.MetadataBuilder, non
 		}
 		plain = encoded.Bytes()
 	}
-	location := fmt.Sprintf("%s/%05d-%s%012x%s.metadata.json",
-		v.metadataDir(), metadataNumber(v.location)+1, metadataTag(nonce), rand.Uint64N(1<<48), suffix)
+	number := fmt.Sprintf("%05d-", metadataNumber(v.location)+1)
+	if v.servedByRef {
+		number = "" // The file only tells the catalog what to write, and some stores admit no other form of name.
+	}
+	location := v.metadataDir() + "/" + number + taggedUUID(nonce) + suffix + ".metadata.json"
 	return location, into.write(location, plain)
 }
 
@@ -135,6 +138,11 @@ func metadataNumber(location string) int {
 		return -1
 	}
 	return number
+}
+
+// taggedUUID is new each time, and names a metadata file as other writers do.
+func taggedUUID(nonce string) string {
+	return fmt.Sprintf("%s%012x", metadataTag(nonce), rand.Uint64N(1<<48))
 }
 
 // metadataTag spells the random part of a nonce as the start of a UUID, the

@@ -58,7 +58,8 @@ func (w *Warehouse) page(token string) ([]string, string) {
 	return w.keys()[first:][:namesPerPage], strconv.Itoa(first + namesPerPage)
 }
 
-// ServeREST puts an Iceberg REST catalog before the warehouse, and returns its URL. Its bearer token is servers.Secret.
+// ServeREST puts an Iceberg REST catalog before the warehouse, and returns its URL. Its bearer
+// token is servers.Secret, which the OAuth client unjam:sesame can get too.
 func (w *Warehouse) ServeREST(transactions bool) string {
 	var mu sync.Mutex
 	mux := http.NewServeMux()
@@ -80,6 +81,14 @@ func (w *Warehouse) ServeREST(transactions bool) string {
 	}
 	mux.HandleFunc("GET /v1/config", func(out http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(out).Encode(map[string]any{"defaults": struct{}{}, "overrides": map[string]string{"prefix": "main"}, "endpoints": endpoints})
+	})
+	mux.HandleFunc("POST /v1/oauth/tokens", func(out http.ResponseWriter, r *http.Request) {
+		out.Header().Set("Content-Type", "application/json")
+		if r.FormValue("client_id") != "unjam" || r.FormValue("client_secret") != "sesame" {
+			http.Error(out, `{"error": "invalid_client"}`, http.StatusUnauthorized)
+			return
+		}
+		_ = json.NewEncoder(out).Encode(map[string]any{"access_token": servers.Secret, "token_type": "bearer", "expires_in": 1})
 	})
 	route("GET", "/namespaces", func(r *http.Request) restAnswer {
 		namespaces := [][]string{}
