@@ -1,11 +1,14 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +30,15 @@ type census struct {
 	tables  map[Entry]*neighbour
 	// homes is fixed by the first count, since only then is every reference seen.
 	homes map[string][]*neighbour
+	// claims holds every table's directories, sorted, and unreadable the tables that could not be read.
+	claims     []claim
+	unreadable []*neighbour
+}
+
+type claim struct {
+	// dir ends in a slash, so that all below it sorts right after it.
+	dir string
+	by  *neighbour
 }
 
 type neighbour struct {
@@ -72,6 +84,7 @@ func (c *census) around(ctx context.Context, v *version) (surroundings, error) {
 		if err := c.count(ctx); err != nil {
 			return surroundings{}, err
 		}
+		c.sortClaims()
 		if c.expires = time.Now().Add(censusLife); !first {
 			c.expires = c.expires.Add(10 * time.Since(began))
 		}
@@ -81,7 +94,7 @@ func (c *census) around(ctx context.Context, v *version) (surroundings, error) {
 	if !slices.Contains(c.homes[home], found.own) {
 		return found, errors.New("the table was created or moved just now; run again")
 	}
-	for _, other := range c.tables {
+	for _, other := range c.concerning(home) {
 		if other == found.own {
 			continue
 		}
@@ -105,6 +118,39 @@ func (c *census) around(ctx context.Context, v *version) (surroundings, error) {
 		}
 	}
 	return found, nil
+}
+
+func (c *census) sortClaims() {
+	c.claims, c.unreadable = nil, nil
+	for _, n := range c.tables {
+		for _, dir := range append([]string{n.home}, n.dirs...) {
+			c.claims = append(c.claims, claim{strings.TrimSuffix(dir, "/") + "/", n})
+		}
+		if n.unreadable != nil {
+			c.unreadable = append(c.unreadable, n)
+		}
+	}
+	slices.SortFunc(c.claims, func(a, b claim) int { return cmp.Compare(a.dir, b.dir) })
+}
+
+// concerning returns the tables that have a directory at, above or below a location, and those that could have one unseen.
+func (c *census) concerning(home string) []*neighbour {
+	found := map[*neighbour]bool{}
+	gather := func(dir string, matches func(claimed, dir string) bool) {
+		i, _ := slices.BinarySearchFunc(c.claims, dir, func(one claim, dir string) int { return cmp.Compare(one.dir, dir) })
+		for ; i < len(c.claims) && matches(c.claims[i].dir, dir); i++ {
+			found[c.claims[i].by] = true
+		}
+	}
+	gather(strings.TrimSuffix(home, "/")+"/", strings.HasPrefix)
+	for dir := home; dir != ""; {
+		dir = parent(dir)
+		gather(dir+"/", func(claimed, dir string) bool { return claimed == dir })
+	}
+	for _, n := range c.unreadable {
+		found[n] = true
+	}
+	return slices.Collect(maps.Keys(found))
 }
 
 func (n *neighbour) title() string {

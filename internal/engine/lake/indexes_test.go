@@ -87,6 +87,27 @@ func TestAFullTextIndexHasTheLiveRowsAndKnowsWhenItIsBehind(t *testing.T) {
 	}
 }
 
+func TestIndexesFollowRenamedColumnsAndDeletesOnColumnsThatTheyDoNotRead(t *testing.T) {
+	b := newBench(t)
+	tb := b.Fragmented("t", 1, with("unjam.edge.source", "id", "unjam.edge.target", "id"))
+	tb.Commit(tb.DeletingEqual(3, "a"))
+	tb.Commit(tb.DeletingEqual(4, "another kind"))
+	tb.Commit(func(tx *table.Transaction) error {
+		return tx.UpdateSchema(true, false).RenameColumn([]string{"id"}, "the id").AddColumn([]string{"later"}, iceberg.PrimitiveTypes.String, "", false, nil).Commit()
+	})
+	b.refreshes(1<<20, ledger.TailSkipped, `names "id", which is no top-level column`)
+	setProperties(tb, iceberg.Properties{"unjam.edge.source": "the id", "unjam.edge.target": "the id", "unjam.full-text.columns": "later"})
+	b.refreshes(1<<20, ledger.Refreshed, "")
+	for id, edges := range map[string]int64{"3": 0, "4": 1} {
+		if answer, err := b.indexes().Neighbors(t.Context(), tb.Key, owner.NeighborsQuestion{ID: id}); err != nil || answer.Found.OutCount != edges {
+			t.Errorf("%s has %+v: %v", id, answer, err)
+		}
+	}
+	if rows, err := b.rebuild(t.Context(), tb, "", &meter{}); rows != 9 || err != nil {
+		t.Errorf("indexed %d rows: %v", rows, err)
+	}
+}
+
 func (b *bench) edges(key string, files int) *warehouse.Table {
 	tb := b.Create(key, warehouse.Plain(), with("unjam.edge.source", "id", "unjam.edge.target", "kind", "write.delete.mode", "merge-on-read"))
 	for file := range files {

@@ -122,9 +122,7 @@ func TestAForbidThatCouldNeverApplyIsRefused(t *testing.T) {
 		`(principal, action, resource) when { resource == Omnigraph::Table::"t" }`:  "of type Omnigraph::Table",
 		`(principal, action, resource) when { context.branch == "\"type\":\"x\"" }`: "",
 	} {
-		path := filepath.Join(t.TempDir(), "p.cedar")
-		testkit.Write(t, path, "permit(principal, action, resource);\nforbid "+scope+";")
-		_, err := policy.Load(path)
+		_, err := load(t, "p.cedar", "permit(principal, action, resource);\nforbid "+scope+";")
 		if want == "" && err != nil || want != "" && (err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "line 2")) {
 			t.Errorf("%s: %v", scope, err)
 		}
