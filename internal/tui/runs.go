@@ -239,16 +239,21 @@ func withRun(act func(*console, runItem)) func(*console) {
 
 // announceEnds says so when a run ends, whichever view is open.
 func (c *console) announceEnds(previous *world) {
+	wasRead, hadEnded := map[string]bool{}, map[string]bool{}
 	for _, before := range previous.runs {
-		was, isRun := before.Item.(runItem)
-		if !isRun || !was.active() {
+		switch was := before.Item.(type) {
+		case runItem:
+			wasRead[before.Group], hadEnded[before.ID] = true, !was.active()
+		case rootItem:
+			wasRead[before.Group] = !was.At.IsZero()
+		}
+	}
+	// A short run begins and ends between two looks.
+	for _, now := range c.world.runs {
+		run, isRun := now.Item.(runItem)
+		if !isRun || run.active() || hadEnded[now.ID] || !wasRead[now.Group] {
 			continue
 		}
-		i := slices.IndexFunc(c.world.runs, func(r row) bool { return r.ID == before.ID })
-		if i < 0 || c.world.runs[i].Item.(runItem).active() {
-			continue
-		}
-		run := c.world.runs[i].Item.(runItem)
 		failed := run.State == ledger.Failed || run.Counts.Failed > 0 || run.Settleable()
 		c.notices.record(outcome{fmt.Sprintf("%s on %s: %s", capital(run.Kind.Says().Noun), run.Graph, cmp.Or(run.Explanation, string(run.Reading))), failed}, false)
 		c.views.tables.due = true
