@@ -144,7 +144,7 @@ func (l *liveRun) show(ctx context.Context, work progressing) (stop func()) {
 	l.mu.Lock()
 	l.run = work
 	l.mu.Unlock()
-	showing, stopShowing := context.WithCancel(ctx)
+	showing, stopShowing := context.WithCancel(context.WithoutCancel(ctx)) // Stopping Trino takes a while.
 	var shower sync.WaitGroup
 	shower.Go(func() { l.showProgress(showing) })
 	return func() {

@@ -3,6 +3,7 @@ package tui
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/unjam-dev/unjam/internal/finding"
 	"github.com/unjam-dev/unjam/internal/ledger"
@@ -38,6 +39,8 @@ func (c *console) cancelRun(run runItem) {
 	effect := "It drops the work in progress, removes what it staged, and publishes nothing. If it is already publishing, it finishes instead."
 	if run.Kind.Stepwise() {
 		effect = "It stops where it is. What it has already " + run.Kind.Says().Done + " stays so."
+	} else if slices.ContainsFunc(run.Tables, func(table ledger.TableStatus) bool { return table.Executor == ledger.Trino }) {
+		effect = "It kills its queries on Trino and removes what it staged. Tables that are already committed stay so."
 	}
 	c.proposeChange(run, runChange{
 		verb: "cancel",

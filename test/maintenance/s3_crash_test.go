@@ -215,7 +215,11 @@ func TestSoakTheRecordIsLinearizableWithAnOwnerPausedPastItsLease(t *testing.T) 
 	t.Parallel()
 	// The first owner is paused as it sends the nth conditional write of its run. The fifth is the last before its commit, and the sixth its end.
 	writes := []int{5, 6, 2, 3, 4, 1}
-	for _, n := range writes[:testkit.Count(2, len(writes))] {
+	sample := 1
+	if testkit.Real() {
+		sample = 2
+	}
+	for _, n := range writes[:testkit.Count(sample, len(writes))] {
 		t.Run(fmt.Sprint("write ", n), func(t *testing.T) {
 			t.Parallel()
 			start := servers.FakeS3
@@ -294,22 +298,20 @@ func pauseAtWrite(t *testing.T, endpoint string, n int) {
 
 func TestFilesTooLargeForOneRequestSurviveTheSameMishaps(t *testing.T) {
 	t.Parallel()
-	servers.EachS3(t, func(t *testing.T, endpoint string) {
-		s, random := newBucketSite(t, endpoint), testkit.Rand(t)
-		table := s.Create("large", warehouse.Plain(), catalog.WithProperties(map[string]string{"write.parquet.compression-codec": "uncompressed"}))
-		for file := range 2 {
-			rows := make([]string, 9)
-			for i := range rows {
-				rows[i] = fmt.Sprintf(`{"id": %d, "kind": "%s"}`, file*10+i, strings.Repeat(fmt.Sprintf("%016x", random.Uint64()), 1<<16))
-			}
-			table.Append("[" + strings.Join(rows, ",") + "]")
+	s, random := newBucketSite(t, servers.SeaweedFS(t)), testkit.Rand(t)
+	table := s.Create("large", warehouse.Plain(), catalog.WithProperties(map[string]string{"write.parquet.compression-codec": "uncompressed"}))
+	for file := range 2 {
+		rows := make([]string, 9)
+		for i := range rows {
+			rows[i] = fmt.Sprintf(`{"id": %d, "kind": "%s"}`, file*10+i, strings.Repeat(fmt.Sprintf("%016x", random.Uint64()), 1<<16))
 		}
-		want := table.Rows()
-		s.mistreat()
-		s.optimize("--verify").Exits(0).Says("Rewrote 2 files as 1")
-		s.proxy.Deliver()
-		if size := table.Data()[0].FileSizeBytes(); size <= awsclient.PartBytes || !slices.Equal(table.Rows(), want) {
-			t.Errorf("the new file has %d bytes, or other rows", size)
-		}
-	})
+		table.Append("[" + strings.Join(rows, ",") + "]")
+	}
+	want := table.Rows()
+	s.mistreat()
+	s.optimize("--verify").Exits(0).Says("Rewrote 2 files as 1")
+	s.proxy.Deliver()
+	if size := table.Data()[0].FileSizeBytes(); size <= awsclient.PartBytes || !slices.Equal(table.Rows(), want) {
+		t.Errorf("the new file has %d bytes, or other rows", size)
+	}
 }

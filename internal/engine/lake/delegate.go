@@ -77,17 +77,9 @@ func (d *delegated) Head() ledger.Head { return d.head }
 
 func (d *delegated) Run(cancelled context.Context) (backend.Prepared, error) {
 	client, ctx := d.lake.trino, context.WithoutCancel(cancelled)
-	// Hanging up would not stop the query, and one that is not polled yet cannot be found. So a cancel goes on polling while it kills.
-	waiting, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	defer context.AfterFunc(cancelled, func() {
-		if _, err := client.Stop(waiting, d.work.Delegation); err != nil {
-			hangUp()
-		}
-	})()
 	var counted int64
 	crashpoint.Reached("delegate")
-	id, failure := client.Compact(waiting, d.work, func(read int64) {
+	id, failure := client.Compact(cancelled, d.work, func(read int64) {
 		if read = min(read, d.bytes); read > counted {
 			_ = d.meter.Read(ctx, read-counted) // Such a run has no throttle.
 			counted = read

@@ -46,20 +46,41 @@ func (p *progress) Update(info trino.QueryProgressInfo) {
 	p.read(info.QueryStats.PhysicalInputBytes)
 }
 
+func (p *progress) queryID() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.id
+}
+
 // Compact runs the statement, and reports the bytes read so far. It returns the query's id if it learned that.
-// The end of ctx ends only the waiting. After any error, only Stop shows that no commit can follow.
+// The end of ctx kills the query. After any error, only Stop shows that no commit can follow.
 func (c *Client) Compact(ctx context.Context, work Compaction, read func(bytes int64)) (string, error) {
 	config, seen := c.config, &progress{read: read}
 	config.Source, config.QueryTimeout = work.Tag, new(noTimeout)
 	config.SessionProperties = map[string]string{c.settings.Catalog + ".target_max_file_size": fmt.Sprint(work.TargetSize, "B")}
+	// Hanging up would not stop the query, and one that is not polled yet cannot be found. So a cancel goes on polling while it kills.
+	polling, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	defer context.AfterFunc(ctx, func() {
+		defer hangUp()
+		killing, giveUp := context.WithTimeout(polling, questionPatience)
+		defer giveUp()
+		for killed := false; killing.Err() == nil; _ = owner.Pause(killing, pollInterval) {
+			if id := seen.queryID(); id != "" && !killed {
+				killed = c.kill(killing, id) == nil
+			}
+		}
+	})()
 	err := c.with(config, func(db *sql.DB) error {
-		_, err := db.ExecContext(ctx, c.statement(work),
+		_, err := db.ExecContext(polling, c.statement(work),
 			sql.Named("X-Trino-Progress-Callback", trino.ProgressUpdater(seen)), sql.Named("X-Trino-Progress-Callback-Period", pollInterval))
 		return err
 	})
-	seen.mu.Lock()
-	defer seen.mu.Unlock()
-	return seen.id, err
+	return seen.queryID(), err
+}
+
+func (c *Client) kill(ctx context.Context, id string) error {
+	return c.ask(ctx, `CALL system.runtime.kill_query(query_id => `+literal(id)+`, message => 'stopped by unjam')`, func(*sql.Rows) error { return nil })
 }
 
 // Status is what Trino knows of a compaction.
@@ -112,7 +133,7 @@ func (c *Client) Stop(ctx context.Context, work ledger.Delegation) (Status, erro
 		}
 		for _, id := range status.running {
 			// This also fails for a query that has just ended, which the next look shows.
-			err = c.ask(ctx, `CALL system.runtime.kill_query(query_id => `+literal(id)+`, message => 'stopped by unjam')`, func(*sql.Rows) error { return nil })
+			err = c.kill(ctx, id)
 		}
 		if late := owner.Pause(ctx, pause); late != nil {
 			return status, fmt.Errorf("the query with the source %s has not stopped: %w", work.Tag, cmp.Or(err, late))
