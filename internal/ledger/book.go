@@ -15,7 +15,7 @@ import (
 const identityVersion = 2
 
 var (
-	// ErrUnchanged, returned by an edit, ends an Update successfully without a write.
+	// ErrUnchanged ends an Update successfully without a write, if its edit returns it.
 	ErrUnchanged = errors.New("nothing to write")
 	// ErrSuperseded says that another owner has written the record since this one did.
 	ErrSuperseded = errors.New("another owner has taken over the maintenance record; stop this one")

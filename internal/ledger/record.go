@@ -89,7 +89,7 @@ func (r *Record) Finish(op Operation) {
 	}
 	r.Unresolved = slices.DeleteFunc(r.Unresolved, func(other Operation) bool { return other.ID == op.ID })
 	r.Terminal = slices.Insert(r.Terminal, 0, op)
-	if op.State != Succeeded || op.Kind != KindOptimize || op.Options.Tables != nil {
+	if op.State != Succeeded || op.CutShort() || op.Kind != KindOptimize || op.Options.Tables != nil {
 		return
 	}
 	if op.ResumeAt == "" {

@@ -275,8 +275,7 @@ func TestAPyicebergWarehouseOnSeaweedFSAndPostgreSQL(t *testing.T) {
 	s.serve(s.With(crashpoint.Variable + "=commit"))
 	s.optimize().Exits(1).Says("never reached the catalog")
 	s.Unjam("stop", s.root).Exits(0)
-	_, address := s.listenFar(s.Shell)
-	s.watchAndCancel(address)
+	s.watchAndCancel(s.listenFar())
 	if got := s.named("read"); got != peerLakeCompacted {
 		t.Errorf("pyiceberg reads %q", got)
 	}

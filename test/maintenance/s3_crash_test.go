@@ -163,13 +163,14 @@ func (h *recordHistory) note(call recordCall, ask func() recordAnswer) recordAns
 	return answer
 }
 
-func (h *recordHistory) submit(srv *server, options ledger.Options) (id string, accepted bool) {
+func (h *recordHistory) submit(srv *server, options ledger.Options) (id string) {
 	id = ulid.Make().String()
-	return id, h.note(recordCall{id}, func() recordAnswer {
+	h.note(recordCall{id}, func() recordAnswer {
 		_, err := srv.client.Submit(h.t.Context(), "g", owner.Submission{ID: id, Options: options})
 		refusal, refused := errors.AsType[*owner.RefusalError](err)
 		return recordAnswer{accepted: err == nil, unknown: errors.Is(err, owner.ErrLost) || refused && refusal.Code == owner.CodeOutcomeUnknown}
-	}).accepted
+	})
+	return id
 }
 
 // read also checks that no run's end is ever rewritten.
@@ -260,7 +261,7 @@ func pauseAtWrite(t *testing.T, endpoint string, n int) {
 	})
 	var late sync.WaitGroup
 	var id string
-	late.Go(func() { id, _ = h.submit(first, ledger.Options{}) })
+	late.Go(func() { id = h.submit(first, ledger.Options{}) })
 	<-paused
 	late.Go(func() { h.contend(first) })
 

@@ -130,14 +130,14 @@ func TestARootOnS3FromInitToStop(t *testing.T) {
 }
 
 // listenFar serves the root to the actor cron, and takes the socket away, as if the owner were on another host.
-func (s *site) listenFar(shell testkit.Shell) (*server, string) {
+func (s *site) listenFar() (address string) {
 	s.t.Helper()
 	testkit.Write(s.t, s.Home+"/tokens.json", `{"cron": "`+token+`"}`)
 	testkit.Write(s.t, s.Home+"/policy.cedar", `permit(principal == Omnigraph::Actor::"cron", action, resource);`)
-	srv := s.serve(shell, "--listen=127.0.0.1:0", "--maintenance-routes", "--tokens", s.Home+"/tokens.json", "--policy", s.Home+"/policy.cedar")
+	s.serve(s.Shell, "--listen=127.0.0.1:0", "--maintenance-routes", "--tokens", s.Home+"/tokens.json", "--policy", s.Home+"/policy.cedar")
 	lease := s.lease()
 	testkit.Check(s.t, os.RemoveAll(filepath.Dir(lease.Socket)))
-	return srv, lease.URL
+	return lease.URL
 }
 
 // console is the shell of an operator who has the bucket's credentials and nothing else.
@@ -166,8 +166,7 @@ func (s *site) watchAndCancel(address string) {
 func TestAConsoleThatSharesNoFilesWatchesAndCancels(t *testing.T) {
 	t.Parallel()
 	s := newBucketSite(t, servers.FakeS3(t), "a")
-	_, address := s.listenFar(s.Shell)
-	s.watchAndCancel(address)
+	s.watchAndCancel(s.listenFar())
 }
 
 func TestALockThatNamesAnotherServerGetsNoToken(t *testing.T) {
@@ -177,7 +176,7 @@ func TestALockThatNamesAnotherServerGetsNoToken(t *testing.T) {
 	stranger := servers.NewProxy(t, "http://"+servers.Down(t))
 	stranger.On(func(*http.Request) servers.Mishap { requests.Add(1); return "" })
 	s.configure("url = '" + stranger.URL + "'")
-	s.listenFar(s.Shell)
+	s.listenFar()
 	console := s.console().With("UNJAM_TOKEN=" + token)
 	testkit.Write(t, console.Home+"/.config/unjam/config.toml", "[servers.lake]\nurl = 'http://"+servers.Down(t)+"'\ntoken_env = 'UNJAM_TOKEN'\n")
 	console.Unjam("optimize", s.root, "g").Exits(75).Says(stranger.URL)

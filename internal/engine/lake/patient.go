@@ -88,16 +88,15 @@ func (t patientTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		return nil, fmt.Errorf("it sends us on to %s; if that is right, name it as uri or oauth2_server_uri under [catalog]", serverOf(request.URL))
 	}
 	forToken := strings.HasSuffix(request.Header.Get("Content-Type"), "urlencoded")
-	harmless := request.Method == http.MethodGet || forToken
 	for try := 1; ; try++ {
 		response, err := t.once(request)
-		status, seconds := 0, 0
+		status, wait := 0, time.Duration(0)
 		if err == nil {
-			status = response.StatusCode
-			seconds, _ = strconv.Atoi(response.Header.Get("Retry-After"))
+			seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+			status, wait = response.StatusCode, min(time.Duration(seconds)*time.Second, longestRetryAfter)
 		}
-		passing := status == http.StatusTooManyRequests || harmless && (err != nil || status/100 == 5 && status != http.StatusNotImplemented)
-		if passing && try < restAttempts && owner.Pause(ctx, min(time.Duration(seconds)*time.Second, longestRetryAfter)) == nil && awsclient.Backoff(ctx, try) == nil {
+		passing := worthRetrying(status, request.Method == http.MethodGet || forToken)
+		if passing && try < restAttempts && owner.Pause(ctx, wait) == nil && awsclient.Backoff(ctx, try) == nil {
 			continue
 		}
 		got := answer{status: status}
@@ -119,6 +118,11 @@ func (t patientTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		}
 		return response, err
 	}
+}
+
+// worthRetrying takes a status of zero for no answer.
+func worthRetrying(status int, harmless bool) bool {
+	return status == http.StatusTooManyRequests || harmless && (status == 0 || status/100 == 5 && status != http.StatusNotImplemented)
 }
 
 // once reads the whole answer, so that one which breaks off is a failure of the request.

@@ -36,7 +36,7 @@ func (c *sqlCatalog) open(ctx context.Context, where string) (Catalog, string, e
 	return c, c.name, nil
 }
 
-func (c *sqlCatalog) columns(ctx context.Context) (_ []string, err error) {
+func (c *sqlCatalog) columns(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, catalogPatience)
 	defer cancel()
 	if err := c.db.PingContext(ctx); err != nil {
@@ -46,7 +46,7 @@ func (c *sqlCatalog) columns(ctx context.Context) (_ []string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is not an Iceberg SQL catalog that this user can read: %w", err)
 	}
-	defer closeInto(rows, &err)
+	defer rows.Close()
 	columns, err := rows.Columns()
 	return columns, errors.Join(err, rows.Err())
 }
@@ -76,14 +76,14 @@ func (c *sqlCatalog) inspect(ctx context.Context) error {
 }
 
 // query calls scan for each row.
-func (c *sqlCatalog) query(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) (err error) {
+func (c *sqlCatalog) query(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, catalogPatience)
 	defer cancel()
 	rows, err := c.db.QueryContext(ctx, query, args...)
 	if err != nil {
 		return err
 	}
-	defer closeInto(rows, &err)
+	defer rows.Close()
 	for rows.Next() {
 		if err := scan(rows); err != nil {
 			return err

@@ -76,19 +76,14 @@ func (c *Client) with(config trino.Config, use func(*sql.DB) error) error {
 	return c.explain(use(db))
 }
 
-// Failure is Trino's own word that a query has failed.
-type Failure struct{ Name, Message string }
-
-func (f *Failure) Error() string { return "Trino: " + f.Message + " (" + f.Name + ")" }
-
 func (c *Client) explain(err error) error {
 	if said, ok := errors.AsType[*trino.ErrTrino](err); ok {
-		return &Failure{Name: said.ErrorName, Message: said.Message}
+		return fmt.Errorf("the query failed on Trino: %s (%s)", said.Message, said.ErrorName)
 	}
 	failed, ok := errors.AsType[*trino.ErrQueryFailed](err)
 	switch {
 	case errors.Is(err, trino.ErrQueryCancelled):
-		return &Failure{Name: "USER_CANCELED", Message: "somebody cancelled the query"}
+		return errors.New("somebody cancelled the query on Trino")
 	case ok && (failed.StatusCode == http.StatusUnauthorized || failed.StatusCode == http.StatusForbidden):
 		return fmt.Errorf("the Trino at %s refused the credentials (%d); check user under [trino], and %s or %s",
 			c.URL(), failed.StatusCode, owner.TrinoPasswordVariable, owner.TrinoTokenVariable)

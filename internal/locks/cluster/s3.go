@@ -24,7 +24,7 @@ func judgeObject(ctx context.Context, bucket *awsclient.Bucket, key string) (fin
 	f := describe(strings.TrimSuffix(bucket.URL(prefix), "/"), bucket.URL(key), object.Body, r, problem, object.Modified)
 	switch {
 	case problem != nil:
-		return f, nil
+		return f, nil //nolint:nilerr // The finding says what is wrong with the lock.
 	case r.Version == released:
 		return finding.Finding{}, nil
 	case r.Version == held:
