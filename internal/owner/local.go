@@ -131,7 +131,7 @@ func AwaitExit(ctx context.Context, root string, lock Lock) error {
 	for deadline := time.Now().Add(handoverPatience); time.Now().Before(deadline); {
 		now, err := ReadLock(root)
 		if presence := Presence(root); presence.PID != lock.PID && (err != nil || now.LockID != lock.LockID || presence.Liveness == ledger.OwnerStale) {
-			return nil
+			return nil //nolint:nilerr // An owner removes its lock.json last.
 		}
 		if err := Pause(ctx, pollInterval); err != nil {
 			return err
