@@ -40,8 +40,19 @@ func (f findingItem) row() row {
 		verdict += " old"
 	}
 	return row{ID: string(f.ID), Group: group, Item: f, Search: list.Fields{
-		Verdict: verdict, Kind: string(f.Kind), ID: string(f.ID), Holder: f.holder(), Subject: f.Title + " " + f.Subject, Place: f.Place + " " + f.Worktree,
+		Verdict: verdict, Kind: string(f.Kind), ID: string(f.ID), Holder: f.holder(), Subject: both(f.Title, f.Subject), Place: both(f.Place, f.Worktree),
 	}.Searchable()}
+}
+
+// both leaves out a text that the other holds, since a filter reads every byte of every row.
+func both(a, b string) string {
+	switch {
+	case strings.Contains(a, b):
+		return a
+	case strings.Contains(b, a):
+		return b
+	}
+	return a + " " + b
 }
 
 func (f findingItem) verdict() draw.Line {
