@@ -176,19 +176,24 @@ func playModel(t *testing.T, random *rand.Rand) {
 		return record.Active == nil && len(record.Unresolved) == 0
 	})
 	r.Close("test")
-	for id, op := range judge.seen {
+	judge.compareWithTables(r.lake, told)
+}
+
+func (r *referee) compareWithTables(lake *enginetest.Lake, told map[string]ledger.State) {
+	t := r.t
+	for id, op := range r.seen {
 		// A result that only a crashed owner knew is lost, but it published nothing then either.
 		if was, ok := told[id]; ok && op.PublishedCommit != "" && was != ledger.Succeeded {
 			t.Errorf("a caller was told that %s was %s, but it published", id, was)
 		}
 		for _, key := range []string{"a", "b", "c", "d"} {
 			claimed := op.State == ledger.Succeeded && slices.ContainsFunc(op.Tables, func(row ledger.TableRow) bool { return row.Key == key && row.Outcome == ledger.Optimized })
-			if r.lake.Published("g", key, op.Nonce) != claimed {
+			if lake.Published("g", key, op.Nonce) != claimed {
 				t.Errorf("%s is %s, and claims table %s: %t", id, op.State, key, claimed)
 			}
 		}
 	}
-	if len(judge.seen) < 10 {
-		t.Errorf("only %d runs were played", len(judge.seen))
+	if len(r.seen) < 10 {
+		t.Errorf("only %d runs were played", len(r.seen))
 	}
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unjam-dev/unjam/internal/engine/backend"
@@ -26,8 +28,10 @@ func (l *liveRun) runTails(ctx context.Context, result optimize.Result, edges bo
 		if indexes := l.setup.indexes(l.accepted.Graph); !edges && !indexes.HasArtifact() {
 			artifact.Detail = ledger.NoEdgeTypes
 		} else if ctx.Err() == nil {
-			l.announce("building the adjacency artifact")
-			artifact = indexes.RefreshArtifact(ctx, l.setup.Settings.ArtifactLimit())
+			l.announce(buildingArtifact)
+			rate := l.setup.Settings.LimitsFor(l.accepted.Graph).Fill(l.accepted.Options).MaxBytesPerSecond
+			meter := &artifactMeter{run: l, throttle: backend.NewThrottle(rate)}
+			artifact = indexes.RefreshArtifact(ctx, l.setup.Settings.ArtifactLimit(), meter)
 		}
 	default:
 		return
@@ -36,6 +40,24 @@ func (l *liveRun) runTails(ctx context.Context, result optimize.Result, edges bo
 	defer l.mu.Unlock()
 	l.op.ConfigurationClear, l.op.Artifact = &cleared, &artifact
 }
+
+const buildingArtifact = "building the adjacency artifact"
+
+// artifactMeter holds the artifact's scan to the run's rate, and shows how far it is.
+type artifactMeter struct {
+	run      *liveRun
+	throttle backend.Throttle
+	read     atomic.Int64
+}
+
+func (m *artifactMeter) Read(ctx context.Context, bytes int64) error {
+	return m.throttle.Pass(ctx, bytes, func(step int64) {
+		m.run.announce(buildingArtifact + ", " + humanize.IBytes(uint64(m.read.Add(step))) + " read")
+	})
+}
+
+func (*artifactMeter) FileDone()  {}
+func (*artifactMeter) Verifying() {}
 
 func (l *liveRun) announce(tail string) {
 	l.mu.Lock()

@@ -152,7 +152,7 @@ func (r Repo) fitOnDisk(ctx context.Context, fit Fit) (Fit, error) {
 		!slices.ContainsFunc(fit.staging, func(c Change) bool { return inIndex[c.Path] != c.To && missing(c) })
 	if fit.Reach, err = r.reachOfPaths(paths, entries); err != nil {
 		fit.Obstacle = err.Error()
-		return fit, nil
+		return fit, nil //nolint:nilerr // an obstacle is an answer
 	}
 	dirty, err := r.Dirty(ctx, fit.head, entries)
 	if overlap := Common(dirty, fit.Reach.Paths); len(overlap) > 0 {

@@ -18,12 +18,12 @@ func TestAStaleLockIsClearedInTwoKeysAndUndoneInTwo(t *testing.T) {
 		term := s.open().Shows("1 stale", "lock on notes.txt", "f reclaim")
 		term.Press("f").Shows("Steps", "Saved first", "unjam fix ", "Press y to reclaim")
 		term.Press("y").Shows("All is well", "u undoes it")
-		if left := s.lockFiles("shop"); len(left) > 0 {
+		if left := s.lockFiles(); len(left) > 0 {
 			t.Fatalf("still there: %v", left)
 		}
 		term.Press("u").Shows("unjam undo ", "Press y to undo").Press("y").Shows("Undone", "1 stale")
 		term.Press("5").Shows("undone reclaim lock on notes.txt").Press("u").Shows("already undone")
-		if len(s.lockFiles("shop")) != 1 {
+		if len(s.lockFiles()) != 1 {
 			t.Fatal("the lock is not back")
 		}
 	})
@@ -36,12 +36,12 @@ func TestMarkedLocksAreFixedAfterOnePreview(t *testing.T) {
 		s.staleLocks("shop", "a.txt", "b.txt", "c.txt", "d.txt")
 		term := s.open().Shows("4 stale", "1 live").Press("2", "space", "space", "G", "space").Shows("3 marked", "f fix 3 marked")
 
-		testkit.Check(t, os.Remove(s.lockFiles("shop")[1]))
+		testkit.Check(t, os.Remove(s.lockFiles()[1]))
 		term.Shows("2 marked").Press("f").Shows("Clear 1 stale lock", "lock on live.txt in shop is live, so it needs a look of its own")
 		term.Press("y").Shows("Cleared 1 of 1", "2 stale").Lacks("marked")
 
 		term.Press("F").Shows("Clear 2 stale locks", "lock on c.txt").Press("y").Shows("Cleared 2 of 2").Lacks("2 stale ·")
-		if left := s.lockFiles("shop"); len(left) != 1 || !strings.Contains(left[0], "live.txt") {
+		if left := s.lockFiles(); len(left) != 1 || !strings.Contains(left[0], "live.txt") {
 			t.Fatalf("left: %v", left)
 		}
 	})
@@ -53,7 +53,7 @@ func TestForcingTakesATypedWord(t *testing.T) {
 		s.lock("shop", "planner", "notes.txt")
 		term := s.open().Shows("All is well", "1 live lock", "1 repository").Press("2").Shows("f force")
 		term.Press("f").Shows("--force", "type force:").Press("y", "enter").Shows("Type the word force first")
-		if len(s.lockFiles("shop")) != 1 {
+		if len(s.lockFiles()) != 1 {
 			t.Fatal("the lock was cleared without the word")
 		}
 		term.Press("ctrl+u").Type("force").Press("enter").Lacks("type force:").Lacks("Working.").Press("esc", "5").Shows("forced reclaim")
@@ -67,7 +67,7 @@ func TestALockThatChangedUnderTheDialogIsLeftAlone(t *testing.T) {
 		term := s.open().Shows("1 stale").Press("f").Shows("Press y to reclaim")
 		s.lock("shop", "newcomer", "notes.txt")
 		term.Shows("nothing will be done").Press("y", "esc", "2").Shows("live", "newcomer")
-		if !strings.Contains(testkit.Read(t, s.lockFiles("shop")[0]), "newcomer") {
+		if !strings.Contains(testkit.Read(t, s.lockFiles()[0]), "newcomer") {
 			t.Fatal("the new lock is gone")
 		}
 	})

@@ -103,8 +103,8 @@ func (s setting) staleLocks(repo string, scopes ...string) {
 	}
 }
 
-func (s setting) lockFiles(repo string) []string {
-	files, err := filepath.Glob(s.path(repo, ".git", "agent-locks", "*.lock.md"))
+func (s setting) lockFiles() []string {
+	files, err := filepath.Glob(s.path("shop", ".git", "agent-locks", "*.lock.md"))
 	testkit.Check(s.T, err)
 	return files
 }

@@ -97,7 +97,7 @@ func TestResizingAndATerminalThatIsTooSmall(t *testing.T) {
 	s.staleLocks("shop", "notes.txt")
 	term := s.open().Shows("1 stale").Resize(250, 60).Shows("│ lock on notes.txt").Press("f").Shows("Press y")
 	term.Resize(40, 10).Shows("Too small: 40x10").Press("y", "ctrl+c").Exit()
-	if len(s.lockFiles("shop")) != 1 {
+	if len(s.lockFiles()) != 1 {
 		t.Error("a change was agreed to unseen")
 	}
 	s.screen.Width = 30
@@ -204,8 +204,8 @@ func TestNoWayOfLeavingInterruptsAFix(t *testing.T) {
 			term, release := blockedFix(t, s)
 			leave(term)
 			testkit.Check(t, release())
-			if code := term.Exit(); code != 0 || len(s.lockFiles("shop")) > 0 {
-				t.Errorf("exit code %d, with %v left", code, s.lockFiles("shop"))
+			if code := term.Exit(); code != 0 || len(s.lockFiles()) > 0 {
+				t.Errorf("exit code %d, with %v left", code, s.lockFiles())
 			}
 			s.Unjam("journal").Says("done: reclaim")
 			term.Look(func(e *vt.Emulator) {
@@ -221,7 +221,7 @@ func TestAnErrorStaysUntilItIsRead(t *testing.T) {
 	onEachScreen(t, func(t *testing.T, s setting) {
 		term, release := blockedFix(t, s)
 		term.Press("esc").Shows("A change is under way")
-		testkit.Check(t, os.Remove(s.lockFiles("shop")[0]))
+		testkit.Check(t, os.Remove(s.lockFiles()[0]))
 		testkit.Check(t, release())
 		term.Shows("error:", "1 unread e read").Press("2", "3").Shows("[3 Runs]", "1 unread")
 		term.Press("e").Shows("changed or went away").Press("esc").Shows("[3 Runs]").Lacks("unread")

@@ -150,7 +150,7 @@ type recordHistory struct {
 	ends  map[string]ledger.State
 }
 
-func (h *recordHistory) note(call recordCall, ask func() recordAnswer) recordAnswer {
+func (h *recordHistory) note(call recordCall, ask func() recordAnswer) {
 	sent := time.Since(h.began)
 	answer := ask()
 	answered := time.Since(h.began)
@@ -160,7 +160,6 @@ func (h *recordHistory) note(call recordCall, ask func() recordAnswer) recordAns
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.calls = append(h.calls, porcupine.Operation{Input: call, Call: int64(sent), Output: answer, Return: int64(answered)})
-	return answer
 }
 
 func (h *recordHistory) submit(srv *server, options ledger.Options) (id string) {

@@ -190,10 +190,10 @@ func (s *scene) picture() string {
 	state := regexp.MustCompile(`/\.git/(.*/)?(rebase-|sequencer|MERGE_(HEAD|MSG|AUTO)|CHERRY|REVERT|BISECT|locked$|gitdir$)|\.lock$`)
 	s.walk(func(path string, entry fs.DirEntry) error {
 		inGit := strings.Contains(path, "/.git/") || bare
-		switch info, err := entry.Info(); {
+		switch info, _ := entry.Info(); {
 		case entry.IsDir() && entry.Name() == "unjam":
 			return fs.SkipDir
-		case err != nil || entry.IsDir() || (inGit && !state.MatchString(path)):
+		case info == nil || entry.IsDir() || (inGit && !state.MatchString(path)):
 		case entry.Type().IsRegular():
 			fmt.Fprintf(&picture, "%q %s %q\n", path, info.Mode(), testkit.Read(s.t, path))
 		default:

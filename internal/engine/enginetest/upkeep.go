@@ -71,7 +71,7 @@ func current(kind owner.IndexKind) owner.IndexHealth {
 
 func (x indexes) HasArtifact() bool { return x.dir != "" }
 
-func (x indexes) RefreshArtifact(ctx context.Context, _ int64) ledger.Tail {
+func (x indexes) RefreshArtifact(ctx context.Context, _ int64, _ backend.Meter) ledger.Tail {
 	if err := x.reach(ctx, Artifact, ""); err != nil {
 		return ledger.Tail{Outcome: ledger.TailFailed, Detail: err.Error()}
 	}

@@ -47,6 +47,9 @@ func (h holdings) inspect(ctx context.Context) (*inspection, error) {
 		if err == nil {
 			err = h.checkListComplete(snapshot, manifests)
 		}
+		if outOfReach(err) {
+			return nil, err
+		}
 		if err != nil {
 			in.bySnapshot[snapshot.SnapshotID] = [][]flaw{{unreadableFlaw(snapshot.ManifestList, err)}}
 		}
@@ -61,6 +64,12 @@ func (h holdings) inspect(ctx context.Context) (*inspection, error) {
 		}
 	}
 	return in, context.Cause(ctx)
+}
+
+// outOfReach reports that storage failed or refused, which is no evidence of damage.
+func outOfReach(err error) bool {
+	_, inStorage := errors.AsType[*fs.PathError](err)
+	return inStorage && !errors.Is(err, fs.ErrNotExist)
 }
 
 func unreadableFlaw(location string, err error) flaw {
@@ -78,6 +87,9 @@ func (in *inspection) flawsOf(ctx context.Context, manifest iceberg.ManifestFile
 	}
 	in.needed.add(reference{location: manifest.FilePath()})
 	live, err := in.reader.read(in.files, manifest)
+	if outOfReach(err) {
+		return nil, err
+	}
 	if err != nil {
 		flaws = append(flaws, unreadableFlaw(manifest.FilePath(), err))
 	}

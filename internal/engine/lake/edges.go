@@ -16,6 +16,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/unjam-dev/unjam/internal/engine/adjacency"
+	"github.com/unjam-dev/unjam/internal/engine/backend"
 	"github.com/unjam-dev/unjam/internal/ledger"
 	"github.com/unjam-dev/unjam/internal/owner"
 	"github.com/unjam-dev/unjam/internal/sys/safefile"
@@ -100,8 +101,8 @@ func (x indexes) HasArtifact() bool {
 // incompleteError is an edge table that cannot go into the artifact, or a table that might be one.
 type incompleteError struct{ error }
 
-func (x indexes) RefreshArtifact(ctx context.Context, limit int64) ledger.Tail {
-	tail, err := x.refreshArtifact(ctx, limit)
+func (x indexes) RefreshArtifact(ctx context.Context, limit int64, meter backend.Meter) ledger.Tail {
+	tail, err := x.refreshArtifact(ctx, limit, meter)
 	_, incomplete := errors.AsType[incompleteError](err)
 	switch {
 	case err == nil:
@@ -116,7 +117,7 @@ func (x indexes) RefreshArtifact(ctx context.Context, limit int64) ledger.Tail {
 	return ledger.Tail{Outcome: ledger.TailFailed, Detail: ledger.Clip(err.Error())}
 }
 
-func (x indexes) refreshArtifact(ctx context.Context, limit int64) (_ ledger.Tail, err error) {
+func (x indexes) refreshArtifact(ctx context.Context, limit int64, meter backend.Meter) (_ ledger.Tail, err error) {
 	defer contain(&err)
 	tables, err := x.edgeTables(ctx)
 	if err != nil || len(tables) == 0 {
@@ -129,7 +130,7 @@ func (x indexes) refreshArtifact(ctx context.Context, limit int64) (_ ledger.Tai
 	if size, current := holdsExactly(path, tables); current {
 		return ledger.Tail{Outcome: ledger.TailUnchanged, Bytes: size}, nil
 	}
-	builder, err := gatherEdges(ctx, tables, limit)
+	builder, err := gatherEdges(ctx, tables, limit, meter)
 	if err != nil {
 		return ledger.Tail{}, err
 	}
@@ -179,7 +180,7 @@ func holdsExactly(path string, tables []*edgeTable) (size int64, current bool) {
 	}) && artifact.Verify() == nil
 }
 
-func gatherEdges(ctx context.Context, tables []*edgeTable, limit int64) (*adjacency.Builder, error) {
+func gatherEdges(ctx context.Context, tables []*edgeTable, limit int64, meter backend.Meter) (*adjacency.Builder, error) {
 	stamps, surveys := make([]adjacency.Table, len(tables)), make([]*survey, len(tables))
 	var certain int64
 	for i, t := range tables {
@@ -201,7 +202,7 @@ func gatherEdges(ctx context.Context, tables []*edgeTable, limit int64) (*adjace
 	}
 	var rows int
 	for i, t := range tables {
-		err := surveys[i].readText(ctx, t.files, t.fields, func(ends [][]byte) error {
+		err := surveys[i].readText(ctx, newMeteredIO(ctx, t.files, meter, surveys[i].data), t.fields, func(ends [][]byte) error {
 			// The collector would let the scan's garbage grow as large as all that is kept. That has no pointers, so this is cheap.
 			if rows++; rows%rowsPerCollection == 0 {
 				runtime.GC()

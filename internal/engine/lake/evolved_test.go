@@ -90,7 +90,7 @@ func TestDeletesAcrossSchemaChanges(t *testing.T) {
 			b := newBench(t)
 			options := []catalog.CreateTableOpt{with(deleteMode, mergeOnRead)}
 			if c.partitioned {
-				options = append(options, partitionedBy(2, "v", iceberg.IdentityTransform{}))
+				options = append(options, partitionedBy("v", iceberg.IdentityTransform{}))
 			}
 			tb := b.Create("t", schemaOf(iceberg.PrimitiveTypes.Int32), options...)
 			tb.Append(`[{"id":1,"v":10},{"id":2,"v":20}]`)

@@ -90,7 +90,7 @@ func TestEveryTypeSurvivesAsAColumnAndAsAPartition(t *testing.T) {
 			plain.Commit(func(tx *table.Transaction) error { return tx.ReplaceSortOrder(order) })
 			b.compact(plain, ledger.Options{}, 1, idIs(4))
 			if value.partition {
-				parted := b.Create("parted", schemaOf(value.typ), partitionedBy(2, "v", iceberg.IdentityTransform{}))
+				parted := b.Create("parted", schemaOf(value.typ), partitionedBy("v", iceberg.IdentityTransform{}))
 				fill(parted)
 				b.compact(parted, ledger.Options{}, 3, iceberg.IsNull(iceberg.Reference("v")), iceberg.NotNull(iceberg.Reference("v")))
 			}
@@ -177,7 +177,7 @@ func TestFilesMoveToACoarserSpecAndStayOutOfAFinerOne(t *testing.T) {
 
 func TestTransformedPartitionsAndThePartitionFilter(t *testing.T) {
 	b := newBench(t)
-	tb := b.Create("t", schemaOf(iceberg.PrimitiveTypes.Timestamp), partitionedBy(2, "day", iceberg.DayTransform{}))
+	tb := b.Create("t", schemaOf(iceberg.PrimitiveTypes.Timestamp), partitionedBy("day", iceberg.DayTransform{}))
 	for i, day := range []string{"02-28", "03-01", "03-02", "02-28", "03-01", "03-02"} {
 		tb.Append(fmt.Sprintf(`[{"id":%d,"v":"2026-%s 10:00:00"}]`, i, day))
 	}
@@ -192,7 +192,7 @@ func TestTransformedPartitionsAndThePartitionFilter(t *testing.T) {
 func TestBucketedAndTruncatedPartitions(t *testing.T) {
 	b := newBench(t)
 	for key, transform := range map[string]iceberg.Transform{"bucketed": iceberg.BucketTransform{NumBuckets: 64}, "truncated": iceberg.TruncateTransform{Width: 2}} {
-		tb := b.Create(key, warehouse.Plain(), partitionedBy(2, "part", transform))
+		tb := b.Create(key, warehouse.Plain(), partitionedBy("part", transform))
 		for i, kind := range []string{"apple", "berry", "apple", "berry"} {
 			tb.AppendIDs(i*10, 10, kind)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/iceberg-go"
+	icebergio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/unjam-dev/unjam/internal/engine/backend"
@@ -252,5 +253,20 @@ func TestAFileThatWasDeletedWhileItWaitedIsNotPublished(t *testing.T) {
 		if _, err := staged.Prepare(t.Context()); err == nil || !strings.Contains(err.Error(), location+" was deleted") {
 			t.Errorf("without %s: %v", location, err)
 		}
+	}
+}
+
+func TestAFileThatStorageWillNotGiveIsNotCalledDamaged(t *testing.T) {
+	b := newBench(t)
+	loaded := b.Fragmented("t", 2).Load()
+	manifests, err := loaded.CurrentSnapshot().Manifests(icebergio.LocalFS{})
+	testkit.Check(t, err)
+	for _, location := range []string{loaded.MetadataLocation(), loaded.CurrentSnapshot().ManifestList, manifests[0].FilePath()} {
+		path := strings.TrimPrefix(location, "file://")
+		testkit.Check(t, errors.Join(os.Rename(path, path+".away"), os.Mkdir(path, 0o755)))
+		if faults, _, err := b.lake.Examine(t.Context(), warehouse.Graph, "t", backend.Examination{}); err == nil {
+			t.Errorf("%s: %+v", location, faults)
+		}
+		testkit.Check(t, errors.Join(os.Remove(path), os.Rename(path+".away", path)))
 	}
 }

@@ -136,12 +136,13 @@ func with(properties ...string) catalog.CreateTableOpt {
 	return catalog.WithProperties(set)
 }
 
-func partitionedBy(sourceID int, name string, transform iceberg.Transform) catalog.CreateTableOpt {
+// partitionedBy partitions by the second column.
+func partitionedBy(name string, transform iceberg.Transform) catalog.CreateTableOpt {
 	return catalog.WithPartitionSpec(new(iceberg.NewPartitionSpec(
-		iceberg.PartitionField{SourceIDs: []int{sourceID}, FieldID: 1000, Name: name, Transform: transform})))
+		iceberg.PartitionField{SourceIDs: []int{2}, FieldID: 1000, Name: name, Transform: transform})))
 }
 
-func byKind() catalog.CreateTableOpt { return partitionedBy(2, "kind", iceberg.IdentityTransform{}) }
+func byKind() catalog.CreateTableOpt { return partitionedBy("kind", iceberg.IdentityTransform{}) }
 
 func kindIs(kind string) iceberg.BooleanExpression {
 	return iceberg.EqualTo(iceberg.Reference("kind"), kind)

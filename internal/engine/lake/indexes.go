@@ -98,6 +98,8 @@ func (v *version) lag(built backend.Stamp, fields []iceberg.NestedField) string 
 		return "it was built on other columns"
 	case built.Snapshot == now.Snapshot:
 		return ""
+	case built.Snapshot == 0: // Expiry can make any snapshot look like the first.
+		return "it was built while the table was empty"
 	}
 	var commits int
 	var oldest time.Time

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -87,6 +88,24 @@ func TestAFullTextIndexHasTheLiveRowsAndKnowsWhenItIsBehind(t *testing.T) {
 	}
 }
 
+func TestAnIndexOfAnEmptyTableIsBehindOnceExpiryLeavesOnlyACompaction(t *testing.T) {
+	b := newBench(t)
+	tb := b.Fragmented("t", 0, with("unjam.full-text.columns", "kind"))
+	_, err := b.rebuild(t.Context(), tb, "", &meter{})
+	testkit.Check(t, err)
+	tb.AppendIDs(1, 2, "fresh")
+	tb.AppendIDs(10, 2, "fresh")
+	b.publish(b.rewrite(tb, ledger.Options{}, newJob()))
+	forgetHistory(tb)
+	// As pyiceberg's expiry does.
+	metadata := strings.TrimPrefix(tb.Load().MetadataLocation(), "file://")
+	testkit.Write(t, metadata, regexp.MustCompile(`"parent-snapshot-id":\s*\d+,`).ReplaceAllString(testkit.Read(t, metadata), ""))
+	answer, err := b.indexes().Search(t.Context(), tb.Key, owner.SearchQuestion{Words: "fresh", Limit: 3})
+	if err != nil || !strings.Contains(fmt.Sprint(answer), "while the table was empty") {
+		t.Errorf("got %+v, %v", answer, err)
+	}
+}
+
 func TestIndexesFollowRenamedColumnsAndDeletesOnColumnsThatTheyDoNotRead(t *testing.T) {
 	b := newBench(t)
 	tb := b.Fragmented("t", 1, with("unjam.edge.source", "id", "unjam.edge.target", "id"))
@@ -122,7 +141,11 @@ func (b *bench) edges(key string, files int) *warehouse.Table {
 
 func (b *bench) refreshes(limit int64, outcome ledger.TailOutcome, says string) ledger.Tail {
 	b.t.Helper()
-	tail := b.indexes().RefreshArtifact(b.t.Context(), limit)
+	var read meter
+	tail := b.indexes().RefreshArtifact(b.t.Context(), limit, &read)
+	if outcome == ledger.Refreshed && read.bytes.Load() == 0 {
+		b.t.Error("its reads passed no throttle")
+	}
 	if tail.Outcome != outcome || !strings.Contains(tail.Detail+" "+tail.Why, says) {
 		b.t.Fatalf("%+v, want %s saying %q", tail, outcome, says)
 	}
@@ -172,7 +195,7 @@ func TestASkippedArtifactWritesNothing(t *testing.T) {
 	b.refreshes(size-1, ledger.TailSkipped, "size_limit in links")
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
-	if tail := b.indexes().RefreshArtifact(cancelled, size); tail.Detail != ledger.SkippedByCancel {
+	if tail := b.indexes().RefreshArtifact(cancelled, size, &meter{}); tail.Detail != ledger.SkippedByCancel {
 		t.Errorf("%+v", tail)
 	}
 	setProperties(tb, iceberg.Properties{"unjam.edge.target": ""})

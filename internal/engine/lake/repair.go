@@ -41,6 +41,9 @@ func (l *Lake) Examine(ctx context.Context, graph, key string, exam backend.Exam
 		return nil, nil, err
 	}
 	v, err := l.loadAt(ctx, graph, key, location)
+	if outOfReach(err) {
+		return nil, nil, err
+	}
 	if err != nil {
 		return []owner.Fault{l.lostMetadata(ctx, graph, key, location, err)}, nil, nil
 	}

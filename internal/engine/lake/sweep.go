@@ -19,10 +19,7 @@ func (l *Lake) Sweep(ctx context.Context, graph, nonce string, published []ledge
 	if _, err := ulid.ParseStrict(nonce); err != nil {
 		return fmt.Errorf("nonce %q: %w", nonce, err)
 	}
-	keys, err := l.Tables(ctx, graph)
-	if errors.Is(err, backend.ErrNoGraph) {
-		return nil
-	}
+	tables, unreadable, err := l.loadGraph(ctx, graph)
 	if err != nil {
 		return err
 	}
@@ -33,26 +30,9 @@ func (l *Lake) Sweep(ctx context.Context, graph, nonce string, published []ledge
 			keep.add(reference{location: location})
 		}
 	}
-	var tables []*version
-	var unreadable []string
-	for _, key := range keys {
-		var v *version
-		location, err := l.catalog.Location(ctx, graph, key)
-		if err == nil {
-			v, err = l.loadAt(ctx, graph, key, location)
-		}
-		if errors.Is(err, backend.ErrCatalog) || ctx.Err() != nil {
-			return errors.Join(err, ctx.Err())
-		}
-		if err != nil {
-			unreadable = append(unreadable, location)
-			continue
-		}
-		// The record could have been restored from before the commit. The table has the last word.
-		if v.carries(nonce) && !committed[v.meta.TableUUID().String()] {
-			return nil
-		}
-		tables = append(tables, v)
+	// The record could have been restored from before the commit. The table has the last word.
+	if slices.ContainsFunc(tables, func(v *version) bool { return v.carries(nonce) && !committed[v.meta.TableUUID().String()] }) {
+		return nil
 	}
 	// Tables can share a directory, so nothing goes until all have been asked.
 	strays := make([][]string, len(tables))
@@ -78,6 +58,30 @@ func (l *Lake) Sweep(ctx context.Context, graph, nonce string, published []ledge
 		failures = append(failures, v.files.RemoveAll(ctx, slices.DeleteFunc(strays[i], keep.has)))
 	}
 	return errors.Join(failures...)
+}
+
+// loadGraph returns a graph's tables, and the metadata locations of those that cannot be read.
+func (l *Lake) loadGraph(ctx context.Context, graph string) (tables []*version, unreadable []string, err error) {
+	keys, err := l.Tables(ctx, graph)
+	if err != nil && !errors.Is(err, backend.ErrNoGraph) {
+		return nil, nil, err
+	}
+	for _, key := range keys {
+		var v *version
+		location, err := l.catalog.Location(ctx, graph, key)
+		if err == nil {
+			v, err = l.loadAt(ctx, graph, key, location)
+		}
+		switch {
+		case errors.Is(err, backend.ErrCatalog) || ctx.Err() != nil:
+			return nil, nil, errors.Join(err, ctx.Err())
+		case err != nil:
+			unreadable = append(unreadable, location)
+		default:
+			tables = append(tables, v)
+		}
+	}
+	return tables, unreadable, nil
 }
 
 // mayShareFilesWith judges another table by the place of its metadata file alone.

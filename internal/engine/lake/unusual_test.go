@@ -52,7 +52,8 @@ func (b *bench) adoptINT96(tb *warehouse.Table) {
 	column := schema.NewInt96Node("v", parquet.Repetitions.Required, 1)
 	var encoded bytes.Buffer
 	writer := file.NewParquetWriter(&encoded, schema.MustGroup(schema.NewGroupNode("table", parquet.Repetitions.Required, schema.FieldList{column}, -1)))
-	group := writer.AppendRowGroup()
+	group, err := writer.AppendRowGroupChecked()
+	testkit.Check(b.t, err)
 	chunk, err := group.NextColumn()
 	testkit.Check(b.t, err)
 	_, err = chunk.(*file.Int96ColumnChunkWriter).WriteBatch([]parquet.Int96{parquet.NewInt96([3]uint32{0, 0, 2440588})}, nil, nil)
@@ -193,7 +194,7 @@ func TestAPartitionFieldMayHaveAnyName(t *testing.T) {
 
 func TestAWholeDecimalPartitionStatesItsScale(t *testing.T) {
 	b := newBench(t)
-	tb := b.Create("t", schemaOf(iceberg.DecimalTypeOf(10, 0)), partitionedBy(2, "v", iceberg.IdentityTransform{}))
+	tb := b.Create("t", schemaOf(iceberg.DecimalTypeOf(10, 0)), partitionedBy("v", iceberg.IdentityTransform{}))
 	tb.Append(`[{"id":1,"v":"12"}]`)
 	tb.Append(`[{"id":2,"v":"12"}]`)
 	b.compact(tb, ledger.Options{}, 1, idIs(2))
@@ -204,7 +205,7 @@ func TestAWholeDecimalPartitionStatesItsScale(t *testing.T) {
 
 func TestAPromotedFloatPartitionKeepsItsValue(t *testing.T) {
 	b := newBench(t)
-	tb := b.Create("t", schemaOf(iceberg.PrimitiveTypes.Float32), partitionedBy(2, "v", iceberg.IdentityTransform{}))
+	tb := b.Create("t", schemaOf(iceberg.PrimitiveTypes.Float32), partitionedBy("v", iceberg.IdentityTransform{}))
 	tb.Append(`[{"id":1,"v":0.1},{"id":3,"v":2.5}]`)
 	tb.Append(`[{"id":2,"v":0.1}]`)
 	alter(tb, func(u *table.UpdateSchema) *table.UpdateSchema {

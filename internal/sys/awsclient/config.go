@@ -167,11 +167,18 @@ func DynamoDB(ctx context.Context, u *url.URL) (*dynamodb.Client, error) {
 	return dynamodb.NewFromConfig(settings, func(o *dynamodb.Options) { o.BaseEndpoint = endpointOf(u, o.BaseEndpoint) }), nil
 }
 
-func responseOf(err error) *http.Response {
+// responseHead is what is left of a response that the SDK has read and closed.
+type responseHead struct {
+	StatusCode int
+	Status     string
+	Header     http.Header
+}
+
+func responseOf(err error) responseHead {
 	if failed, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && failed.Response != nil && failed.Response.Response != nil {
-		return failed.Response.Response
+		return responseHead{failed.Response.StatusCode, failed.Response.Status, failed.Response.Header}
 	}
-	return &http.Response{}
+	return responseHead{}
 }
 
 func codeOf(err error) string {

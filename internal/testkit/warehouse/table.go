@@ -67,7 +67,7 @@ func Batch(t testing.TB, schema *iceberg.Schema, rows string) arrow.RecordBatch 
 	t.Helper()
 	arrowSchema, err := table.SchemaToArrowSchema(schema, nil, true, false)
 	testkit.Check(t, err)
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrowSchema, strings.NewReader(rows), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrowSchema, strings.NewReader(rows))
 	testkit.Check(t, err)
 	return batch
 }
