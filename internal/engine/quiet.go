@@ -26,7 +26,8 @@ type quietLake struct {
 func (l *liveRun) skippingQuiet(ctx context.Context, options ledger.Options) (_ backend.Lake, remember func()) {
 	book, graph, kind := l.engine.book, l.accepted.Graph, l.accepted.Kind
 	// Only these options decide whether a table has work. The others decide whether it is done now.
-	rules := fmt.Sprintf("%s %d %d %q %q", owner.Build(), options.TargetFileSize, options.MinInputFiles, options.Partitions, options.Branch)
+	rules := fmt.Sprintf("%s %d %d %q %q %t", owner.Build(), options.TargetFileSize, options.MinInputFiles, options.Partitions, options.Branch,
+		options.Executor == ledger.Trino)
 	q := &quietLake{Lake: l.setup.Lake, quiet: book.LoadQuiet(ctx, graph, kind, rules)}
 	return q, func() {
 		if !q.changed || ctx.Err() != nil {

@@ -16,6 +16,8 @@ const runsPrefix = "runs/"
 type Head struct {
 	Key       string `json:"key"`
 	TableUUID string `json:"table_uuid"`
+	// Branch is empty for main.
+	Branch string `json:"branch,omitempty"`
 	// From and To are metadata locations.
 	From           string `json:"from"`
 	To             string `json:"to"`

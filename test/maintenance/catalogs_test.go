@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
@@ -300,5 +301,27 @@ func TestAPyicebergWarehouseOnSeaweedFSsRESTCatalog(t *testing.T) {
 	s.optimize().Exits(0).Says("Rewrote 6 files as 2")
 	if got := s.named("read"); got != peerLakeCompacted {
 		t.Errorf("pyiceberg reads %q", got)
+	}
+}
+
+func TestALostCommitToABranchIsFencedThereAndNotOnMain(t *testing.T) {
+	t.Parallel()
+	s := siteOn(t, warehouse.New(t))
+	s.proxy, s.Shell = servers.NewProxy(t, s.ServeREST(false)), s.With("UNJAM_CATALOG_TOKEN="+servers.Secret)
+	s.Unjam("init", s.root, "--catalog", s.proxy.URL).Exits(0)
+	for _, version := range []string{"1", "2"} {
+		a := s.Fragmented("v"+version, 1, catalog.WithProperties(map[string]string{"format-version": version}))
+		main := a.Load().CurrentSnapshot().SnapshotID
+		a.Update(table.NewSetSnapshotRefUpdate("audit", main, table.BranchRef, -1, -1, -1), table.NewSetPropertiesUpdate(map[string]string{bloomOnID: "true"}))
+		var commits atomic.Int64
+		s.proxy.On(func(r *http.Request) servers.Mishap {
+			return map[bool]servers.Mishap{true: servers.Withhold}[isCommit(r) && commits.Add(1) == 1]
+		})
+		s.Unjam("index", s.root, "g", "--branch=audit", "--tables", a.Key).Exits(1).Says("never reached the catalog")
+		s.proxy.Deliver()
+		if now := a.Load(); now.CurrentSnapshot().SnapshotID != main || now.SnapshotByName("audit").Summary.Operation != table.OpAppend ||
+			len(a.Rows(table.WithSnapshotID(now.SnapshotByName("audit").SnapshotID))) != 10 {
+			t.Errorf("version %s: main moved, or the late commit landed", version)
+		}
 	}
 }

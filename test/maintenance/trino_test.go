@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/table"
 	"github.com/oklog/ulid/v2"
 
 	"github.com/unjam-dev/unjam/internal/ledger"
@@ -67,6 +69,25 @@ func TestTrinosPasswordTravelsOnlyOverTLSAndItsRefusalFailsOnlyThatTable(t *test
 	testkit.Write(t, settings, before+"'"+trino.URL+"'")
 	if ran := s.optimize().Exits(1).Says("refused the credentials", "Rewrote 3 files as 1"); !signedIn.Load() || strings.Contains(ran.Stdout+ran.Stderr, servers.Secret) {
 		t.Error(ran)
+	}
+}
+
+func TestTrinoIsNeitherChosenForBloomFiltersNorAskedForThem(t *testing.T) {
+	s := newSite(t)
+	filtered := catalog.WithProperties(map[string]string{bloomOnID: "true"})
+	s.Fragmented("filtered", 2, filtered)
+	s.Fragmented("plain", 2)
+	s.Fragmented("unfiltered", 1).Update(table.NewSetPropertiesUpdate(map[string]string{bloomOnID: "true"}))
+	settings := s.root + "/" + owner.SettingsFile
+	testkit.Write(t, settings, testkit.Read(t, settings)+"\n[limits]\ntrino_above = '1B'\n[trino]\ncatalog = 'lake'\nurl = 'http://"+servers.Down(t)+"'")
+	for executor, want := range map[string]string{"": "optimized/ optimized/trino optimized/ ", "trino": "optimized/trino optimized/trino unchanged/ "} {
+		var got string
+		for _, row := range testkit.JSON[owner.Preview](s.optimize("--dry-run", "--json", "--executor="+executor).Exits(0)).Tables {
+			got += fmt.Sprint(row.Outcome, "/", row.Executor, " ")
+		}
+		if got != want {
+			t.Errorf("with the executor %q: %s", executor, got)
+		}
 	}
 }
 

@@ -114,6 +114,8 @@ type Outline struct {
 	LeftAlone string
 	// Unmeasured says why Source.BlobBytes is unknown, if it was asked for.
 	Unmeasured string
+	// Filtered is set for a table that declares bloom filters.
+	Filtered bool
 	// Edges is set for a table that belongs in its graph's adjacency artifact.
 	Edges bool
 }

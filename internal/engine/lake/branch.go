@@ -30,3 +30,12 @@ func (v *version) head() *table.Snapshot {
 	}
 	return nil
 }
+
+func (v *version) hasRefAt(snapshotID int64, kind table.RefType) bool {
+	for _, ref := range v.meta.Refs() {
+		if ref.SnapshotID == snapshotID && ref.SnapshotRefType == kind {
+			return true
+		}
+	}
+	return false
+}

@@ -118,14 +118,14 @@ func (l *Lake) Append(ctx context.Context, graph, key string, batches iter.Seq2[
 		}
 	}
 	for {
-		if err := l.commitAppend(ctx, graph, key, edit); !isMoved(err) {
+		if err := l.commitAppend(ctx, graph, key, table.MainBranch, edit); !isMoved(err) {
 			return err
 		}
 	}
 }
 
-func (l *Lake) commitAppend(ctx context.Context, graph, key string, edit change) error {
-	v, err := l.load(ctx, graph, key)
+func (l *Lake) commitAppend(ctx context.Context, graph, key, branch string, edit change) error {
+	v, err := l.loadOn(ctx, graph, key, branch)
 	if err != nil {
 		return err
 	}

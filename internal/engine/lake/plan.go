@@ -59,6 +59,8 @@ type plan struct {
 	unmeasured string
 	// indexOnly rewrites each file that lacks a bloom filter by itself, and no other.
 	indexOnly bool
+	// forTrino takes no file for its lack of a bloom filter, since the new one could lack it too.
+	forTrino bool
 }
 
 // Plan implements backend.Lake.
@@ -101,6 +103,7 @@ func (l *Lake) newPlan(ctx context.Context, graph, key string, options ledger.Op
 		targetSize: cmp.Or(options.TargetFileSize, max(own, 0), table.WriteTargetFileSizeBytesDefault),
 		minFiles:   max(options.MinInputFiles, defaultMinInputFiles),
 		indexOnly:  options.IndexOnly,
+		forTrino:   options.Executor == ledger.Trino,
 	}, nil
 }
 
@@ -116,7 +119,7 @@ func (p *plan) choose(ctx context.Context, patterns []string) error {
 	if err := p.survey.readManifests(ctx, nil); err != nil {
 		return err
 	}
-	if err := p.survey.markUnindexed(ctx); err != nil {
+	if err := p.markUnindexed(ctx); err != nil {
 		return err
 	}
 	p.fragments = int64(len(p.survey.data))
@@ -251,7 +254,7 @@ func (p *plan) measureBlobs() {
 }
 
 func (p *plan) Outline() backend.Outline {
-	outline := backend.Outline{Location: p.survey.location, Fragments: p.fragments, LeftAlone: p.leftAlone, Unmeasured: p.unmeasured, Edges: p.survey.edges() != nil}
+	outline := backend.Outline{Location: p.survey.location, Filtered: p.survey.wantsBloom(), Fragments: p.fragments, LeftAlone: p.leftAlone, Unmeasured: p.unmeasured, Edges: p.survey.edges() != nil}
 	for _, g := range p.groups {
 		size := g.measure()
 		outline.Source = outline.Source.Plus(size)

@@ -39,6 +39,7 @@ func (l *Lake) Probe(ctx context.Context, graph, nonce string, head ledger.Head)
 	if v.meta.TableUUID().String() != head.TableUUID {
 		return ledger.Unproven, "the table was replaced by another of the same name", nil
 	}
+	v.onBranch = head.Branch
 	proof := v.proofFromHistory(nonce, head)
 	if proof != ledger.Committed && l.commitsByRef() {
 		proof = v.proofFromRefs(head)

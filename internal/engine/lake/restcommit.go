@@ -209,34 +209,29 @@ func (v *version) proofFromRefs(head ledger.Head) ledger.Proof {
 			return s.SequenceNumber == head.Sequence
 		}
 		return s.ParentSnapshotID != nil && *s.ParentSnapshotID == head.InputSnapshot
-	}) && (head.Sequence > 0 || !v.hasRefAt(head.InputSnapshot, table.BranchRef)) {
+	}) && (head.Sequence > 0 || !v.standsAt(head.InputSnapshot)) {
 		return ledger.NotCommitted
 	}
-	if v.meta.LastSequenceNumber() < head.Sequence || head.Sequence == 0 && v.hasRefAt(head.InputSnapshot, table.BranchRef) {
+	if v.meta.LastSequenceNumber() < head.Sequence || head.Sequence == 0 && v.standsAt(head.InputSnapshot) {
 		return ledger.HeadUnchanged
 	}
 	return ledger.Unproven
 }
 
-func (v *version) hasRefAt(snapshotID int64, kind table.RefType) bool {
-	for _, ref := range v.meta.Refs() {
-		if ref.SnapshotID == snapshotID && ref.SnapshotRefType == kind {
-			return true
-		}
-	}
-	return false
+func (v *version) standsAt(snapshotID int64) bool {
+	return v.head() != nil && v.head().SnapshotID == snapshotID
 }
 
-// fenceByRef appends nothing to main, which moves the ref and takes the sequence number.
+// fenceByRef appends nothing to the commit's branch, which moves the ref and takes the sequence number.
 func (l *Lake) fenceByRef(ctx context.Context, graph string, head ledger.Head) error {
-	v, err := l.load(ctx, graph, head.Key)
+	v, err := l.loadOn(ctx, graph, head.Key, head.Branch)
 	if err != nil || v.proofFromRefs(head) != ledger.HeadUnchanged {
 		return err
 	}
-	if main := v.meta.CurrentSnapshot(); head.Sequence == 0 && (main == nil || main.SnapshotID != head.InputSnapshot) {
-		return errors.New("a branch of this format version 1 table is still where the commit began; any commit to it settles this")
+	if v.head() == nil {
+		return fmt.Errorf("its branch, %s, is gone; any commit to the table settles this", v.branch())
 	}
-	if err = l.commitAppend(ctx, graph, head.Key, change{operation: table.OpAppend, nonce: ulid.Make().String()}); isMoved(err) {
+	if err = l.commitAppend(ctx, graph, head.Key, head.Branch, change{operation: table.OpAppend, nonce: ulid.Make().String()}); isMoved(err) {
 		return nil
 	}
 	return err

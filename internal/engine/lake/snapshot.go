@@ -52,7 +52,7 @@ func (s *survey) stage(into *draft, edit change) (ledger.Head, error) {
 		SchemaID:    new(s.meta.CurrentSchema().ID),
 		Summary:     s.summarize(edit),
 	}
-	head := ledger.Head{Key: s.key, TableUUID: s.meta.TableUUID().String(), From: s.location, OutputSnapshot: snapshot.SnapshotID}
+	head := ledger.Head{Key: s.key, Branch: s.onBranch, TableUUID: s.meta.TableUUID().String(), From: s.location, OutputSnapshot: snapshot.SnapshotID}
 	if s.snapshot != nil {
 		snapshot.ParentSnapshotID, head.InputSnapshot = &s.snapshot.SnapshotID, s.snapshot.SnapshotID
 	}

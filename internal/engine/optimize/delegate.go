@@ -12,9 +12,9 @@ import (
 
 // executor chooses who does some work. Trino cannot be throttled or verified, and may write no
 // bloom filters, so only a request that names it sends it such work.
-func (r *Run) executor(work ledger.Work) ledger.Executor {
-	o := r.options
-	large := o.TrinoAbove > 0 && work.SourceBytes > o.TrinoAbove && !o.Verify && o.MaxBytesPerSecond == 0 && work.RowsIndexed == 0
+func (r *Run) executor(plan backend.Plan) ledger.Executor {
+	o, outline := r.options, plan.Outline()
+	large := o.TrinoAbove > 0 && outline.Source.Bytes > o.TrinoAbove && !o.Verify && o.MaxBytesPerSecond == 0 && !outline.Filtered
 	if !o.IndexOnly && (o.Executor == ledger.Trino || o.Executor == "" && large) {
 		return ledger.Trino
 	}

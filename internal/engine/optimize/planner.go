@@ -81,7 +81,7 @@ func (r *Run) Preview(ctx context.Context) (owner.Preview, error) {
 		}
 		if row.Outcome == ledger.Optimized {
 			preview.Add(row.Work)
-			if row.Executor = r.executor(row.Work); row.Executor == ledger.Trino {
+			if row.Executor = r.executor(next.plan); row.Executor == ledger.Trino {
 				row.Detail = strings.TrimSuffix("by Trino; "+row.Detail, "; ")
 			}
 		}

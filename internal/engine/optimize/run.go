@@ -162,7 +162,7 @@ func (r *Run) stageAll(ctx context.Context, fail context.CancelCauseFunc, job ba
 			continue
 		}
 		rewrite := r.stage
-		if r.executor(row.Work) == ledger.Trino {
+		if r.executor(next.plan) == ledger.Trino {
 			rewrite = r.delegate
 		} else if err := beforeStaging(); err != nil {
 			fail(fmt.Errorf("note the run's files before writing them: %w", err))
