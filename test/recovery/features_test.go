@@ -36,7 +36,7 @@ func TestAMergeIsNotContinuedWithoutItsChanges(t *testing.T) {
 
 func TestAnAbortThatWillNotMoveHeadSaysSoBeforehand(t *testing.T) {
 	t.Parallel()
-	for _, series := range []string{"git cherry-pick trunk..supplier", "git am -3 <(git format-patch --stdout trunk..supplier)"} {
+	for _, series := range []string{"git cherry-pick trunk..supplier", "git am -3 $(git format-patch -o .. trunk..supplier)"} {
 		s := build(t, systemGit, "begin; rivals; conflicts "+series+"; commit hours KEEP:resolution")
 		head := s.sh("git rev-parse HEAD")
 		s.fix("--remedy", "abort").Exits(0).Says("which leaves HEAD on trunk at " + head[:10])
