@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/parquet/compress"
@@ -142,9 +143,9 @@ func TestACancelAtAnyReadLeavesNothing(t *testing.T) {
 	for cancelAt := 1; ; cancelAt++ {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		job, reads := newJob(), 0
+		job, reads := newJob(), new(atomic.Int64)
 		job.Verify, job.Meter = false, &meter{onRead: func() {
-			if reads++; reads == cancelAt {
+			if reads.Add(1) == int64(cancelAt) {
 				cancel()
 			}
 		}}
@@ -153,7 +154,7 @@ func TestACancelAtAnyReadLeavesNothing(t *testing.T) {
 			testkit.Check(t, err)
 			metered, work := job.Meter.(*meter), b.prepare(staged).Work
 			if cancelAt < 4 || metered.bytes.Load() != work.SourceBytes || metered.files.Load() != 3 {
-				t.Errorf("after %d reads, %d bytes of %d files were metered, of %d", reads, metered.bytes.Load(), metered.files.Load(), work.SourceBytes)
+				t.Errorf("after %d reads, %d bytes of %d files were metered, of %d", reads.Load(), metered.bytes.Load(), metered.files.Load(), work.SourceBytes)
 			}
 			return
 		}
