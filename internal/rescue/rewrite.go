@@ -77,7 +77,18 @@ func (b Rollback) putIndex(context.Context) error {
 func (b Rollback) putRefs(ctx context.Context) error {
 	var commands strings.Builder
 	for _, ref := range b.refs {
-		switch was, is := b.before.Refs[ref], b.now.Refs[ref]; {
+		was, is := b.before.Refs[ref], b.now.Refs[ref]
+		// AUTO_MERGE names a tree that nothing pins, and that gc may have taken.
+		if was != "" && slices.Contains(incidental, ref) {
+			kinds, err := b.repo.Kinds(ctx, []OID{was})
+			if err != nil {
+				return err
+			}
+			if kinds[was] == "" {
+				continue
+			}
+		}
+		switch {
 		case was == "":
 			fmt.Fprintf(&commands, "delete %s %s\n", ref, is)
 		case is == "":

@@ -159,15 +159,18 @@ func (b Rollback) Steps() []string {
 	if b.index {
 		steps = append(steps, "Put back the index")
 	}
+	record := len(b.state) > 0
 	for _, ref := range b.refs {
 		if branch, ok := strings.CutPrefix(ref, "refs/heads/"); ok {
 			steps = append(steps, fmt.Sprintf("Move %s back to %s", branch, b.before.Refs[ref].Short()))
+		} else if !slices.Contains(incidental, ref) {
+			record = true
 		}
 	}
 	if b.now.Head != b.before.Head {
 		steps = append(steps, "Put HEAD back, "+b.before.Head.String())
 	}
-	if len(b.state) > 0 {
+	if record {
 		steps = append(steps, "Put back git's record of the operation")
 	}
 	return steps

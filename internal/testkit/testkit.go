@@ -6,11 +6,22 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 )
+
+// Under nohup, or as a script's background job, every child would inherit these signals as ignored. A handler is not inherited.
+func init() {
+	for _, sig := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
+}
 
 // Patience is how long a test waits for something that should happen at once. It only matters on failure.
 const Patience = 90 * time.Second
