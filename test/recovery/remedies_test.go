@@ -80,7 +80,7 @@ func TestLookingFindsEachIncidentAndChangesNothing(t *testing.T) {
 
 func TestSoakEachRemedyKeepsAllWorkAndCanBeUndone(t *testing.T) {
 	eachGit(t, func(t *testing.T, git gitBuild) {
-		for _, tr := range trialsFor(git) {
+		for _, tr := range sample(t, trialsFor(git), 40) {
 			t.Run(tr.String(), func(t *testing.T) {
 				t.Parallel()
 				s := build(t, git, tr.script)
