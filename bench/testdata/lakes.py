@@ -84,11 +84,18 @@ def scan_iceberg():
     print(len(files), sum(files), rows, ids, seconds)
 
 
-def make_delta(tables, files, rows, _):
-    from deltalake import write_deltalake
+def make_delta(tables, files, rows, per_commit):
+    import pyarrow.parquet as pq
+    from deltalake import convert_to_deltalake, write_deltalake
     for t in range(tables):
-        for [rows_of_file] in commits(t, files, rows, 1):
-            write_deltalake(f"{root}/t{t:03}", rows_of_file, mode="append")
+        os.makedirs(path := f"{root}/t{t:03}")
+        for number, [rows_of_file] in enumerate(commits(t, files, rows, 1)):
+            if per_commit == 1:
+                write_deltalake(path, rows_of_file, mode="append")
+            else:  # Each append replays the log, so thousands of them would take a quarter of an hour.
+                pq.write_table(rows_of_file, f"{path}/{number:04}.parquet", compression="zstd")
+        if per_commit > 1:
+            convert_to_deltalake(path)
 
 
 def make_lance(tables, files, rows, _):
