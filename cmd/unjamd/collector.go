@@ -2,17 +2,31 @@ package main
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 )
 
-// ballast is never touched, so it takes no memory. It stands in for the minimum heap size that Go lacks.
-var ballast []byte //nolint:unused // holding it is its use
+const (
+	headroom   = 160 << 20
+	maxGrowth  = 400 // percent
+	liveMetric = "/gc/heap/live:bytes"
+)
 
-// paceCollector lets the heap grow by half, plus 64 MiB, between collections. By Go's default, small
-// rewrites spend a third of their time collecting, and large ones take twice the memory that they hold.
+// paceCollector lets memory grow to the live heap, half again, and some headroom. By Go's default, small
+// rewrites spend much of their time collecting, and large ones take twice the memory that they hold.
 func paceCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, 128<<20)
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(maxGrowth)
+		followLiveHeap(struct{}{})
 	}
+}
+
+// followLiveHeap runs again after each collection. If it is late, that costs a collection and no memory.
+func followLiveHeap(struct{}) {
+	sample := []metrics.Sample{{Name: liveMetric}}
+	metrics.Read(sample)
+	live := int64(sample[0].Value.Uint64())
+	debug.SetMemoryLimit(live + live/2 + headroom)
+	runtime.AddCleanup(&sample[0], followLiveHeap, struct{}{})
 }
