@@ -231,6 +231,21 @@ func TestSoakTheRecordIsLinearizableWithAnOwnerPausedPastItsLease(t *testing.T) 
 	}
 }
 
+// serveAsSystemdWould starts an owner again if it gives up, as it must when a late renewal arrives or the store fails it too often.
+func (s *site) serveAsSystemdWould() *server {
+	for range 5 {
+		srv := s.serve(s.Shell)
+		serving := func() bool { return strings.Contains(testkit.Read(s.t, srv.log), "serving") }
+		testkit.Eventually(s.t, "the owner to serve or to give up", func() bool { return serving() || srv.ended.Err() != nil })
+		if serving() {
+			return srv
+		}
+		s.t.Logf("an owner gave up: %s", testkit.Read(s.t, srv.log))
+	}
+	s.t.Fatal("no owner served")
+	return nil
+}
+
 func pauseAtWrite(t *testing.T, endpoint string, n int) {
 	s := newBucketSite(t, endpoint, "a", "b")
 	s.Fragmented("idle", 1)
@@ -266,8 +281,7 @@ func pauseAtWrite(t *testing.T, endpoint string, n int) {
 
 	s.mistreat()
 	s.editObject(s.bucket.SettingsKey(), func(was string) string { return strings.Replace(was, "'8s'", "'60s'", 1) })
-	second := s.serve(s.Shell)
-	s.awaitLog(second, "serving")
+	second := s.serveAsSystemdWould()
 	h.contend(second)
 	testkit.Check(t, first.Process.Signal(syscall.SIGCONT))
 	own.Deliver()
