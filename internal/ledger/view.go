@@ -165,6 +165,25 @@ type Progress struct {
 	Tables  []TableStatus `json:"tables"`
 }
 
+// Tally counts all of a run's tables, and lists them. Of very many, it lists a window around the one at index busy.
+func (p *Progress) Tally(tables, busy int, statusOf func(i int) TableStatus) {
+	p.Tables, p.Live.TablesTotal = []TableStatus{}, tables
+	first := max(0, min(busy-MaxRows/2, tables-MaxRows))
+	for i := range tables {
+		status := statusOf(i)
+		if status.Outcome != "" {
+			p.Live.TablesDone++
+			p.Counts.Add(status.Outcome, 1)
+		}
+		p.Live.BytesDone += status.BytesDone
+		p.Live.BytesPlanned += status.BytesTotal
+		if i >= first && i < first+MaxRows {
+			status.Detail = Clip(status.Detail)
+			p.Tables = append(p.Tables, status)
+		}
+	}
+}
+
 // Summary is what is kept of a run after the record has dropped it.
 type Summary struct {
 	Version    int       `json:"version"`

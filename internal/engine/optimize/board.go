@@ -138,32 +138,21 @@ func (b *board) snapshot() ledger.Progress {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
-	progress := ledger.Progress{Tables: []ledger.TableStatus{}, Live: ledger.Live{
-		UpdatedAt: now.UTC(), TablesTotal: len(b.tables), ElapsedMS: now.Sub(b.began).Milliseconds(), TimeLimitMS: b.options.MaxGateHoldMS,
+	progress := ledger.Progress{Live: ledger.Live{
+		UpdatedAt: now.UTC(), ElapsedMS: now.Sub(b.began).Milliseconds(), TimeLimitMS: b.options.MaxGateHoldMS,
 		BytesSpent: b.spent, ByteBudget: b.options.RunSourceBytes, MaxBytesPerSecond: b.options.MaxBytesPerSecond,
 	}}
-	// Of very many tables, list a window around the ones at work.
 	busy := slices.IndexFunc(b.tables, func(t tableState) bool { return t.row.Outcome == "" })
 	if busy < 0 {
 		busy = len(b.tables)
 	}
-	first := max(0, min(busy-ledger.MaxRows/2, len(b.tables)-ledger.MaxRows))
-	for i, t := range b.tables {
-		if t.row.Outcome != "" {
-			progress.Live.TablesDone++
-			progress.Counts.Add(t.row.Outcome, 1)
-		}
-		progress.Live.BytesDone += t.progress.BytesDone
-		progress.Live.BytesPlanned += t.progress.BytesTotal
-		if i < first || i >= first+ledger.MaxRows {
-			continue
-		}
+	progress.Tally(len(b.tables), busy, func(i int) ledger.TableStatus {
+		t := b.tables[i]
 		if !t.started.IsZero() {
 			t.progress.ElapsedMS = now.Sub(t.started).Milliseconds()
 		}
-		t.row.Detail = ledger.Clip(t.row.Detail)
-		progress.Tables = append(progress.Tables, ledger.TableStatus{Key: t.key, Result: t.row, TableProgress: &t.progress})
-	}
+		return ledger.TableStatus{Key: t.key, Result: t.row, TableProgress: &t.progress}
+	})
 	return progress
 }
 

@@ -108,27 +108,15 @@ func (r *Run) visit(ctx context.Context, t *table) error {
 func (r *Run) Progress() ledger.Progress {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	progress := ledger.Progress{Tables: []ledger.TableStatus{}, Live: ledger.Live{
-		UpdatedAt: time.Now().UTC(), TablesTotal: len(r.tables), ElapsedMS: time.Since(r.began).Milliseconds(),
-	}}
-	// Of very many tables, list a window around the ones at work.
+	progress := ledger.Progress{Live: ledger.Live{UpdatedAt: time.Now().UTC(), ElapsedMS: time.Since(r.began).Milliseconds()}}
 	busy := slices.IndexFunc(r.tables, func(t *table) bool { return t.row.Outcome == "" })
-	first := max(0, min(busy-ledger.MaxRows/2, len(r.tables)-ledger.MaxRows))
-	for i, t := range r.tables {
-		if t.row.Outcome != "" {
-			progress.Live.TablesDone++
-			progress.Counts.Add(t.row.Outcome, 1)
-		}
-		progress.Live.BytesDone += t.progress.BytesDone
-		progress.Live.BytesPlanned += t.progress.BytesTotal
-		if i < first || i >= first+ledger.MaxRows {
-			continue
-		}
+	progress.Tally(len(r.tables), busy, func(i int) ledger.TableStatus {
+		t := r.tables[i]
 		status := ledger.TableStatus{Key: t.key, Result: t.row, TableProgress: new(t.progress)}
-		if status.Detail = ledger.Clip(status.Detail); !t.started.IsZero() {
+		if !t.started.IsZero() {
 			status.ElapsedMS = time.Since(t.started).Milliseconds()
 		}
-		progress.Tables = append(progress.Tables, status)
-	}
+		return status
+	})
 	return progress
 }
