@@ -88,8 +88,7 @@ func (seen tracer) trace(ctx context.Context, v *version, snapshot table.Snapsho
 // passing reports whether a read failed for a reason that says nothing about the file, and may be gone the next time.
 func passing(err error) bool {
 	_, closed := errors.AsType[awsclient.ClosedError](err)
-	_, inStorage := errors.AsType[*fs.PathError](err)
-	return inStorage && !closed && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission)
+	return outOfReach(err) && !closed && !errors.Is(err, fs.ErrPermission)
 }
 
 // checkListComplete catches a manifest list that was cut short at a block boundary, which still parses.
