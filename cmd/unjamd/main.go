@@ -10,11 +10,11 @@ import (
 
 	"github.com/unjam-dev/unjam/internal/about"
 	"github.com/unjam-dev/unjam/internal/exit"
+	_ "github.com/unjam-dev/unjam/internal/sys/collector" // paces Go's collector
 	"github.com/unjam-dev/unjam/internal/sys/text"
 )
 
 func main() {
-	paceCollector()
 	ran := false
 	root := &cobra.Command{
 		Use:   "unjamd",

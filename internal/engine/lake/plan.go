@@ -45,7 +45,7 @@ func (s *source) measure() backend.Measure {
 }
 
 // due reports whether a file gains from a rewrite even alone.
-func (s *source) due() bool { return s.hasDeletes() || s.unindexed }
+func (s *source) due() bool { return hasDeletes(s.FileScanTask) || s.unindexed }
 
 type plan struct {
 	lake       *Lake

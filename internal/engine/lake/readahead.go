@@ -11,8 +11,9 @@ import (
 
 // Small files cost more in requests than in bytes, so several are fetched at once, each whole.
 const (
-	filesAhead = 8
-	bytesAhead = 16 << 20
+	filesAhead   = 8
+	bytesAhead   = 16 << 20
+	fetchedWhole = bytesAhead / 2
 )
 
 // readAhead is storage that knows which files will be asked for, and in what order.
@@ -44,7 +45,7 @@ func newReadAhead(files storage) *readAhead {
 
 // expect names the next file. A large one is left to be read in parts.
 func (r *readAhead) expect(location string, size int64) {
-	if size <= bytesAhead/2 {
+	if size <= fetchedWhole {
 		r.waiting = append(r.waiting, wanted{location, size})
 	}
 }

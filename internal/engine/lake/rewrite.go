@@ -87,7 +87,7 @@ func (p *plan) rewriteGroup(ctx context.Context, job backend.Job, g group, into 
 	lineage := p.survey.meta.Version() >= 3 && g.sources[0].FirstRowID != nil
 	input := newMeteredIO(ctx, p.survey.files, job.Meter, g.sources)
 	read := tally{checksummed: job.Verify}
-	batches, err := p.survey.scan(ctx, input, tasks, lineage)
+	batches, err := p.survey.readSources(ctx, input, tasks, lineage)
 	if err != nil {
 		return nil, err
 	}
@@ -126,13 +126,7 @@ func (p *plan) rewriteGroup(ctx context.Context, job backend.Job, g group, into 
 
 // scan reads files one after another, in the current schema, less their deletes.
 func (v *version) scan(ctx context.Context, files icebergio.IO, tasks []table.FileScanTask, lineage bool) (batchStream, error) {
-	rows := int64(batchRows)
-	for _, task := range tasks {
-		if size := task.File.FileSizeBytes(); size > batchBytes {
-			rows = min(rows, 1+task.File.Count()/(size/batchBytes))
-		}
-	}
-	options := []table.ScanOption{table.WithMaxConcurrency(1), table.WithArrowBatchSize(int(rows))}
+	options := []table.ScanOption{table.WithMaxConcurrency(1), table.WithArrowBatchSize(int(rowsPerBatch(tasks...)))}
 	if lineage {
 		options = append(options, table.WithRowLineage())
 	}
@@ -141,6 +135,16 @@ func (v *version) scan(ctx context.Context, files icebergio.IO, tasks []table.Fi
 		return nil, fmt.Errorf("read data files: %w", err)
 	}
 	return batches, nil
+}
+
+func rowsPerBatch(tasks ...table.FileScanTask) int64 {
+	rows := int64(batchRows)
+	for _, task := range tasks {
+		if size := task.File.FileSizeBytes(); size > batchBytes {
+			rows = min(rows, 1+task.File.Count()/(size/batchBytes))
+		}
+	}
+	return rows
 }
 
 // verify reads the new files back and compares them with what went in.

@@ -36,8 +36,8 @@ type source struct {
 	unindexed bool
 }
 
-func (s *source) hasDeletes() bool {
-	return len(s.DeleteFiles)+len(s.EqualityDeleteFiles)+len(s.DeletionVectorFiles) > 0
+func hasDeletes(task table.FileScanTask) bool {
+	return len(task.DeleteFiles)+len(task.EqualityDeleteFiles)+len(task.DeletionVectorFiles) > 0
 }
 
 func (v *version) listManifests() (*survey, error) {

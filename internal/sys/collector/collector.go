@@ -1,4 +1,6 @@
-package main
+// Package collector lets memory grow to the live heap, half again, and some headroom. By Go's default, small
+// rewrites spend much of their time collecting, and large ones take twice the memory that they hold.
+package collector
 
 import (
 	"os"
@@ -13,9 +15,8 @@ const (
 	liveMetric = "/gc/heap/live:bytes"
 )
 
-// paceCollector lets memory grow to the live heap, half again, and some headroom. By Go's default, small
-// rewrites spend much of their time collecting, and large ones take twice the memory that they hold.
-func paceCollector() {
+// With so few imports, this runs before the libraries' own initialisation, which allocates over 30 MB.
+func init() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(maxGrowth)
 		followLiveHeap(struct{}{})

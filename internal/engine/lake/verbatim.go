@@ -1,0 +1,112 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	icebergio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/table"
+)
+
+// readSources gives the rows that scan would. As long as the files store exactly the table's columns, it takes them
+// straight from Arrow: for a small file, the library's projection costs about as much as the decoding.
+func (v *version) readSources(ctx context.Context, files icebergio.IO, tasks []table.FileScanTask, lineage bool) (batchStream, error) {
+	if lineage || slices.ContainsFunc(tasks, hasDeletes) {
+		return v.scan(ctx, files, tasks, lineage)
+	}
+	schema, err := table.SchemaToArrowSchemaWithOptions(withoutDefaults(v.meta.CurrentSchema()), table.ArrowSchemaOptions{IncludeFieldIDs: true})
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		for i, task := range tasks {
+			location := task.File.FilePath()
+			opened, err := files.Open(location)
+			if err == nil {
+				err = readVerbatim(ctx, opened, task, schema, yield)
+			}
+			if errors.Is(err, errOtherColumns) {
+				var rest batchStream
+				if rest, err = v.scan(ctx, withOpenFile{IO: files, location: location, file: opened}, tasks[i:], false); err == nil {
+					rest(yield)
+					return
+				}
+			}
+			if opened != nil {
+				_ = opened.Close()
+			}
+			if err != nil {
+				if !errors.Is(err, errUnwanted) {
+					yield(nil, fmt.Errorf("read %s: %w", location, err))
+				}
+				return
+			}
+		}
+	}, nil
+}
+
+var (
+	errOtherColumns = errors.New("the file's columns are not the table's")
+	errUnwanted     = errors.New("no more rows are wanted")
+)
+
+// readVerbatim yields a file's rows, or none and errOtherColumns. It leaves the file open.
+func readVerbatim(ctx context.Context, opened icebergio.File, task table.FileScanTask, schema *arrow.Schema, yield func(arrow.RecordBatch, error) bool) (err error) {
+	defer contain(&err)
+	parquetReader, err := file.NewParquetReader(&plainFile{File: opened})
+	if err != nil {
+		return err
+	}
+	// A file that was not fetched whole takes a request for each column.
+	properties := pqarrow.ArrowReadProperties{BatchSize: rowsPerBatch(task), Parallel: task.File.FileSizeBytes() > fetchedWhole}
+	reader, err := pqarrow.NewFileReader(parquetReader, properties, memory.DefaultAllocator)
+	if err != nil || !slices.EqualFunc(reader.Manifest.Fields, schema.Fields(), storesExactly) {
+		return errOtherColumns
+	}
+	batches, err := reader.GetRecordReader(ctx, nil, nil)
+	if err != nil {
+		return err
+	}
+	defer batches.Release()
+	for batches.Next() {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if batch := batches.RecordBatch(); !yield(array.NewRecordBatch(schema, batch.Columns(), batch.NumRows()), nil) {
+			return errUnwanted
+		}
+	}
+	if err := batches.Err(); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+// storesExactly holds for no nested column, whose fields may have been replaced by others of the same name and type.
+func storesExactly(stored pqarrow.SchemaField, column arrow.Field) bool {
+	storedID, _ := stored.Field.Metadata.GetValue(table.ArrowParquetFieldIDKey)
+	columnID, _ := column.Metadata.GetValue(table.ArrowParquetFieldIDKey)
+	return stored.IsLeaf() && storedID == columnID && arrow.TypeEqual(stored.Field.Type, column.Type) && (column.Nullable || !stored.Field.Nullable)
+}
+
+// withOpenFile hands over a file that is open already, so that it is fetched and counted once.
+type withOpenFile struct {
+	icebergio.IO
+	location string
+	file     icebergio.File
+}
+
+func (w withOpenFile) Open(location string) (icebergio.File, error) {
+	if location == w.location {
+		return w.file, nil
+	}
+	return w.IO.Open(location)
+}
