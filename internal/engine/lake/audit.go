@@ -48,6 +48,8 @@ func (s *survey) audit(snapshot table.Snapshot, edit change) error {
 	if err != nil {
 		return err
 	}
+	reader := manifestReader{}
+	defer reader.close()
 	for _, file := range files {
 		if was, ok := untouched[file.FilePath()]; ok {
 			if was.SequenceNum() != file.SequenceNum() || !sameSummaries(was.Partitions(), file.Partitions()) {
@@ -61,7 +63,7 @@ func (s *survey) audit(snapshot table.Snapshot, edit change) error {
 				return fmt.Errorf("manifest %s has half a partition range", file.FilePath())
 			}
 		}
-		live, err := readManifest(s.files, file)
+		live, err := reader.read(s.files, file)
 		if err != nil {
 			return err
 		}

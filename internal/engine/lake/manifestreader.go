@@ -33,12 +33,6 @@ type manifestDecoder struct {
 	unread  bytes.Reader
 }
 
-func readManifest(files storage, file iceberg.ManifestFile) ([]iceberg.ManifestEntry, error) {
-	reader := manifestReader{}
-	defer reader.close()
-	return reader.read(files, file)
-}
-
 func (r manifestReader) close() {
 	for _, decoder := range r {
 		_ = decoder.entries.Close()

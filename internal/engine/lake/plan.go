@@ -74,12 +74,23 @@ func (l *Lake) Plan(ctx context.Context, graph, key string, options ledger.Optio
 		p.leftAlone = p.whyNoIndexWork(0)
 		return p, nil
 	}
-	if files, few := p.survey.tooFewFiles(); few && !p.survey.wantsBloom() {
-		p.fragments, p.leftAlone = files, fewFilesReason(files)
-		return p, nil
+	if !p.survey.wantsBloom() {
+		files, few, err := p.survey.tooFewFiles()
+		if err != nil {
+			return nil, err
+		}
+		if few {
+			p.fragments, p.leftAlone = files, fewFilesReason(files)
+			return p, nil
+		}
 	}
 	if err := p.choose(ctx, options.Partitions); err != nil {
 		return nil, err
+	}
+	if len(p.groups) > 0 {
+		if err := p.survey.checkWhole(); err != nil {
+			return nil, err
+		}
 	}
 	if options.MaxBlobBytes > 0 {
 		p.measureBlobs()
@@ -92,14 +103,10 @@ func (l *Lake) newPlan(ctx context.Context, graph, key string, options ledger.Op
 	if err != nil {
 		return nil, err
 	}
-	listed, err := v.listManifests()
-	if err != nil {
-		return nil, err
-	}
 	own := v.meta.Properties().GetInt64(table.WriteTargetFileSizeBytesKey, 0)
 	return &plan{
 		lake:       l,
-		survey:     listed,
+		survey:     v.newSurvey(),
 		targetSize: cmp.Or(options.TargetFileSize, max(own, 0), table.WriteTargetFileSizeBytesDefault),
 		minFiles:   max(options.MinInputFiles, defaultMinInputFiles),
 		indexOnly:  options.IndexOnly,

@@ -57,6 +57,8 @@ func (seen tracer) trace(ctx context.Context, v *version, snapshot table.Snapsho
 	if err != nil {
 		damage = &unreadableError{snapshot.ManifestList, err}
 	}
+	reader := manifestReader{}
+	defer reader.close()
 	for _, manifest := range manifests {
 		if err := context.Cause(ctx); err != nil {
 			return err
@@ -64,7 +66,7 @@ func (seen tracer) trace(ctx context.Context, v *version, snapshot table.Snapsho
 		if seen[manifest.FilePath()] {
 			continue
 		}
-		live, err := readManifest(v.files, manifest)
+		live, err := reader.read(v.files, manifest)
 		if passing(err) {
 			return &unreadableError{manifest.FilePath(), err}
 		}

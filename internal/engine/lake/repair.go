@@ -75,7 +75,8 @@ func (l *Lake) Examine(ctx context.Context, graph, key string, exam backend.Exam
 }
 
 func (v *version) staleIndexes(ctx context.Context, x indexes) ([]owner.IndexHealth, error) {
-	current, err := v.listManifests()
+	current := v.newSurvey()
+	err := current.listManifests()
 	if err == nil && v.wantsBloom() {
 		if err = current.readManifests(ctx, nil); err == nil {
 			err = current.markUnindexed(ctx)

@@ -28,6 +28,8 @@ const (
 	fenceProperty = "unjam.fence"
 )
 
+const engineProperty, engineName = "engine-name", "unjam"
+
 // change is the difference between a snapshot and the next.
 type change struct {
 	operation    table.Operation
@@ -184,7 +186,7 @@ func (s *survey) summarize(edit change) *table.Summary {
 		count(added.file, "added-data-files", "added-delete-files", "added", "added-records")
 		count(added.file, "total-data-files", "total-delete-files", "total", "total-records")
 	}
-	properties := iceberg.Properties{"engine-name": "unjam"}
+	properties := iceberg.Properties{engineProperty: engineName}
 	for name, n := range counts {
 		properties[name] = strconv.FormatInt(n, 10)
 	}

@@ -40,43 +40,73 @@ func hasDeletes(task table.FileScanTask) bool {
 	return len(task.DeleteFiles)+len(task.EqualityDeleteFiles)+len(task.DeletionVectorFiles) > 0
 }
 
-func (v *version) listManifests() (*survey, error) {
-	s := &survey{version: v, snapshot: v.head()}
-	if s.snapshot == nil {
-		return s, nil
+func (v *version) newSurvey() *survey { return &survey{version: v, snapshot: v.head()} }
+
+func (s *survey) listManifests() error {
+	if s.snapshot == nil || s.manifests != nil {
+		return nil
 	}
-	files, err := s.snapshot.Manifests(v.files)
+	files, err := s.snapshot.Manifests(s.files)
 	if err != nil {
-		return nil, fmt.Errorf("read the manifest list: %w", err)
+		return fmt.Errorf("read the manifest list: %w", err)
 	}
 	for _, file := range files {
 		s.manifests = append(s.manifests, manifest{file: file})
 	}
-	return s, nil
+	return nil
 }
 
-// tooFewFiles reports, from the manifest list alone, that there is nothing to merge.
-func (s *survey) tooFewFiles() (files int64, ok bool) {
+// checkWhole must pass before a snapshot is built on this one, whose totals would hide that the list was cut short.
+func (s *survey) checkWhole() error {
+	files := make([]iceberg.ManifestFile, len(s.manifests))
+	for i, m := range s.manifests {
+		files[i] = m.file
+	}
+	if err := s.checkListComplete(*s.snapshot, files); err != nil {
+		return fmt.Errorf("the manifest list is damaged: %w; see unjam repair-report", err)
+	}
+	return nil
+}
+
+// countedFiles takes the number of data files from the snapshot's summary, if there are no delete files. Other writers
+// add to their parent's totals, which drift, so only a first snapshot's and our own are believed.
+func (s *survey) countedFiles() (files int64, known bool) {
+	if s.snapshot == nil || s.snapshot.Summary == nil {
+		return 0, s.snapshot == nil
+	}
+	summary := s.snapshot.Summary.Properties
+	files = summary.GetInt64("total-data-files", -1)
+	return files, files >= 0 && summary["total-delete-files"] == "0" && (s.snapshot.SequenceNumber == 1 || summary[engineProperty] == engineName)
+}
+
+// tooFewFiles reports, with no manifest read, that there is nothing to merge.
+func (s *survey) tooFewFiles() (files int64, few bool, err error) {
+	if files, known := s.countedFiles(); known {
+		return files, files < 2, nil
+	}
+	if err := s.listManifests(); err != nil {
+		return 0, false, err
+	}
 	for _, m := range s.manifests {
 		added, existing := m.file.AddedDataFiles(), m.file.ExistingDataFiles()
 		if added < 0 || existing < 0 || m.file.ManifestContent() != iceberg.ManifestContentData && added+existing > 0 {
-			return 0, false
+			return 0, false, nil
 		}
 		files += int64(added + existing)
 	}
-	return files, files < 2
+	return files, files < 2, nil
 }
 
 // survey reads the current snapshot. Manifests that an earlier survey has read are not read again.
 func (v *version) survey(ctx context.Context, earlier *survey) (*survey, error) {
-	s, err := v.listManifests()
-	if err != nil {
-		return nil, err
-	}
+	s := v.newSurvey()
 	return s, s.readManifests(ctx, earlier)
 }
 
 func (s *survey) readManifests(ctx context.Context, earlier *survey) error {
+	if err := s.listManifests(); err != nil {
+		return err
+	}
 	known := map[string][]iceberg.ManifestEntry{}
 	// Entries inherit row ids from the list, so they are the same only under the same format version.
 	if earlier != nil && earlier.meta.Version() == s.meta.Version() {

@@ -1,5 +1,5 @@
-// Package collector lets memory grow to the live heap, half again, and some headroom. By Go's default, small
-// rewrites spend much of their time collecting, and large ones take twice the memory that they hold.
+// Package collector keeps memory within a budget, or one and a half times the live heap if that is more.
+// By Go's default, small rewrites spend much of their time collecting, and large ones take twice what they hold.
 package collector
 
 import (
@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	headroom   = 160 << 20
+	budget     = 352 << 20
 	maxGrowth  = 400 // percent
 	liveMetric = "/gc/heap/live:bytes"
 )
@@ -28,6 +28,6 @@ func followLiveHeap(struct{}) {
 	sample := []metrics.Sample{{Name: liveMetric}}
 	metrics.Read(sample)
 	live := int64(sample[0].Value.Uint64())
-	debug.SetMemoryLimit(live + live/2 + headroom)
+	debug.SetMemoryLimit(max(budget, live+live/2))
 	runtime.AddCleanup(&sample[0], followLiveHeap, struct{}{})
 }
