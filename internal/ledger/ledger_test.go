@@ -171,6 +171,17 @@ func TestVersionOneStillOpens(t *testing.T) {
 	if attempt.Heads[0].OutputSnapshot == 0 || stagings[0].Nonce != record.Active.Nonce || len(history) != 3 || history[2].Tables[0].FragmentsAfter != 1 {
 		t.Errorf("%+v\n%+v\n%+v", attempt, stagings, history)
 	}
+	later := *record.Active
+	later.Attempt, later.InputCommit = strings.Replace(later.Attempt, "attempt-1", "attempt-2", 1), ledger.Attempt{Heads: attempt.Heads[:1]}.InputCommit()
+	delegated, err := book.LoadAttempt(ctx, later)
+	testkit.Check(t, err)
+	if head := delegated.Heads[0]; !delegated.Separately || delegated.Catalog == "" || !head.Landed || head.Branch != "audit" ||
+		head.Trino.Server == "" || head.Trino.Tag == "" || head.Trino.StartBy.IsZero() || len(head.Trino.Sources) != 1 || head.Trino.Query == "" {
+		t.Errorf("%+v\n%+v", delegated, head.Trino)
+	}
+	if quiet := book.LoadQuiet(ctx, "shop", ledger.KindOptimize, `v1.0.0 0 0 [] "" false`); quiet.Tables["orders"].Fragments != 1 {
+		t.Errorf("%+v", quiet)
+	}
 	if op := record.Terminal[1]; ledger.Digest(op.Graph, op.Kind, op.Options, op.Principal) != op.RequestDigest {
 		t.Error("a stored request has another digest now, so repeating it would be refused")
 	}
