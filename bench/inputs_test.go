@@ -18,6 +18,7 @@ import (
 const lockStore = ".git/agent-locks"
 
 func newShell(b *testing.B) testkit.Shell {
+	testkit.Program(b, "unjamd")
 	return testkit.NewShell(b, testkit.Dir(b)).With("AGENT_LOCK_BACKEND=file",
 		"GIT_AUTHOR_NAME=oncall", "GIT_AUTHOR_EMAIL=oncall@example.com", "GIT_COMMITTER_NAME=oncall", "GIT_COMMITTER_EMAIL=oncall@example.com")
 }

@@ -105,7 +105,6 @@ func (l *lake) newRoot() string {
 
 // unjam is the whole command, with the start of its owner. CPU and memory are those of both programs together.
 func (l *lake) unjam(copies int, into *output) contender {
-	testkit.Program(l.b, "unjamd")
 	return contender{"unjam", func() sample {
 		root := l.newRoot()
 		took := measure(l.b, l.sh.Command("unjam", "optimize", root, "g"))
