@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -34,6 +35,8 @@ type liveRun struct {
 	nonce    string
 	stop     context.CancelFunc
 	done     chan struct{}
+	// noted is set once the run may have a note or an attempt in the root.
+	noted atomic.Bool
 
 	mu sync.Mutex
 	// op is the operation as last recorded.
@@ -175,11 +178,13 @@ func (l *liveRun) showProgress(ctx context.Context) {
 
 // BeforeStaging implements optimize.Recorder.
 func (l *liveRun) BeforeStaging(ctx context.Context) error {
+	l.noted.Store(true)
 	return definite(l.engine.book.BeginStaging(context.WithoutCancel(ctx), l.accepted.ID, l.accepted.Graph, l.nonce))
 }
 
 // BeforePublish implements optimize.Recorder.
 func (l *liveRun) BeforePublish(ctx context.Context, attempt ledger.Attempt, rows []ledger.TableRow) error {
+	l.noted.Store(true)
 	name, err := l.engine.book.SaveAttempt(ctx, attempt)
 	if err != nil {
 		return definite(err)
@@ -273,8 +278,10 @@ func (e *Engine) conclude(live *liveRun, result optimize.Result) {
 		return
 	}
 	// The run has removed its own stray files.
-	if err := e.book.EndStaging(ctx, op.ID); err != nil {
-		e.log.Warn("could not remove a run's notes", "id", op.ID, "error", err)
+	if live.noted.Load() {
+		if err := e.book.EndStaging(ctx, op.ID); err != nil {
+			e.log.Warn("could not remove a run's notes", "id", op.ID, "error", err)
+		}
 	}
 	if next != nil {
 		e.launch(*next, live.actor, live.chain)

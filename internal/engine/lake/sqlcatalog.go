@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,6 +27,7 @@ type sqlCatalog struct {
 	onlyTables string
 	// beforeCommit is run first in a commit's transaction, if it is set.
 	beforeCommit string
+	locator      *locator
 }
 
 // open checks the database, and returns the catalog's name. With none given it takes the only one there.
@@ -33,6 +35,7 @@ func (c *sqlCatalog) open(ctx context.Context, where string) (Catalog, string, e
 	if err := c.inspect(ctx); err != nil {
 		return nil, "", errors.Join(fmt.Errorf("%w %s: %w", backend.ErrCatalog, where, err), c.db.Close())
 	}
+	c.locator = newLocator(c.locations)
 	return c, c.name, nil
 }
 
@@ -126,15 +129,27 @@ func (c *sqlCatalog) Tables(ctx context.Context, namespace string) ([]string, er
 }
 
 func (c *sqlCatalog) Location(ctx context.Context, namespace, name string) (string, error) {
-	locations, err := c.strings(ctx, `SELECT metadata_location FROM iceberg_tables
-		WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3 AND metadata_location IS NOT NULL`+c.onlyTables, c.name, namespace, name)
-	switch {
-	case err != nil:
-		return "", outsideTable(err)
-	case len(locations) == 0:
+	location, err := c.locator.find(ctx, namespace, name)
+	if err == nil && location == "" {
 		return "", errNoTable
 	}
-	return locations[0], nil
+	return location, outsideTable(err)
+}
+
+func (c *sqlCatalog) locations(ctx context.Context, namespace string, names []string) (map[string]string, error) {
+	args, marks := []any{c.name, namespace}, make([]string, len(names))
+	for i, name := range names {
+		args = append(args, name)
+		marks[i] = "$" + strconv.Itoa(len(args))
+	}
+	found := map[string]string{}
+	return found, c.query(ctx, func(rows *sql.Rows) error {
+		var name, location string
+		err := rows.Scan(&name, &location)
+		found[name] = location
+		return err
+	}, `SELECT table_name, metadata_location FROM iceberg_tables WHERE catalog_name = $1 AND table_namespace = $2
+		AND table_name IN (`+strings.Join(marks, ", ")+`) AND metadata_location IS NOT NULL`+c.onlyTables, args...)
 }
 
 func (c *sqlCatalog) Everything(ctx context.Context) (entries []Entry, err error) {
