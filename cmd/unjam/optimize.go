@@ -63,7 +63,7 @@ func declareRewriteFlags(cmd *cobra.Command, request *ops.RunRequest) {
 	set.Var(countFlag[int64]{&o.MaxIndexRows}, "max-index-rows", "defer a table with more rows to index")
 	set.BoolVar(&o.Fit, "fit", false, "rewrite as much of a table as those ceilings allow, instead of deferring it")
 	set.Var(sizeFlag{&o.MaxBytesPerSecond}, "max-bytes-per-second", "read source files no faster than this")
-	set.Var(countFlag[int]{&o.PlanningConcurrency}, "planning-concurrency", "tables planned ahead (default 8, or 64 over a network)")
+	set.Var(countFlag[int]{&o.PlanningConcurrency}, "planning-concurrency", "tables planned at once (default 8, or 64 over a network)")
 	set.Var(countFlag[int]{&o.RewriteConcurrency}, "rewrite-concurrency", "tables rewritten at once (default 4)")
 	set.BoolVar(&o.UntilDone, "until-done", false, "chain runs until every table has had its turn")
 	set.Var(millisFlag{&o.MaxDurationMS}, "max-duration", "start no table of the chain after this long")

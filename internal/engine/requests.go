@@ -27,6 +27,11 @@ func (e *Engine) Lookup(ctx context.Context, actor policy.Actor, graph, id strin
 	if _, err := ledger.ParseID(id); err != nil {
 		return owner.Lookup{}, owner.Refuse(owner.CodeBadRequest, err.Error())
 	}
+	return e.find(ctx, graph, id)
+}
+
+// find is Lookup for an actor who has been admitted.
+func (e *Engine) find(ctx context.Context, graph, id string) (owner.Lookup, error) {
 	for {
 		if live := e.liveOn(graph, id); live != nil {
 			return live.lookup(), nil
@@ -61,11 +66,8 @@ func (e *Engine) stored(ctx context.Context, graph, id string) (lookup owner.Loo
 
 // Watch reports a run at intervals while it is live, and once more when it is not.
 func (e *Engine) Watch(ctx context.Context, actor policy.Actor, graph, id string, each func(owner.Lookup) error) error {
-	for {
-		lookup, err := e.Lookup(ctx, actor, graph, id)
-		if err != nil {
-			return err
-		}
+	lookup, err := e.Lookup(ctx, actor, graph, id)
+	for err == nil {
 		if err := each(lookup); err != nil || !lookup.InProgress {
 			return err
 		}
@@ -77,7 +79,12 @@ func (e *Engine) Watch(ctx context.Context, actor policy.Actor, graph, id string
 			case <-time.After(ProgressInterval):
 			}
 		}
+		// A reload may have taken the grant away.
+		if err = e.currentSetup().allowRun(actor, *lookup.Operation); err == nil {
+			lookup, err = e.find(ctx, graph, id)
+		}
 	}
+	return err
 }
 
 // Cancel asks a run to stop, and returns without waiting for that. Given an

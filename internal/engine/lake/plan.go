@@ -87,10 +87,12 @@ func (l *Lake) Plan(ctx context.Context, graph, key string, options ledger.Optio
 	if err := p.choose(ctx, options.Partitions); err != nil {
 		return nil, err
 	}
-	if len(p.groups) > 0 {
-		if err := p.survey.checkWhole(); err != nil {
-			return nil, err
-		}
+	if len(p.groups) == 0 {
+		p.survey = p.survey.newSurvey() // Many such plans may wait for their turn, and need no manifests.
+		return p, nil
+	}
+	if err := p.survey.checkWhole(); err != nil {
+		return nil, err
 	}
 	if options.MaxBlobBytes > 0 {
 		p.measureBlobs()

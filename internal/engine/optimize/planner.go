@@ -19,7 +19,14 @@ type planned struct {
 	took time.Duration
 }
 
-// plans yields each table's plan in order. Planning runs a bounded number of tables ahead.
+// hasWork reports whether the plan holds files to rewrite, and so takes memory while it waits.
+func (p planned) hasWork() bool { return p.err == nil && p.plan.Outline().Source.Fragments > 0 }
+
+// lookAhead is how many times the planning concurrency may lie between the table whose turn it is and the last one planned.
+const lookAhead = 4
+
+// plans yields each table's plan in order. A plan takes up one of the planning concurrency's
+// slots until its turn or, if it has no work, only until it is made: one slow table idles no others.
 func (r *Run) plans(ctx context.Context) iter.Seq2[int, planned] {
 	return func(yield func(int, planned) bool) {
 		var planning sync.WaitGroup
@@ -27,21 +34,47 @@ func (r *Run) plans(ctx context.Context) iter.Seq2[int, planned] {
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
 
-		var ahead []chan planned
-		for i := range r.keys {
-			for next := i + len(ahead); next < len(r.keys) && len(ahead) < r.options.PlanningConcurrency && ctx.Err() == nil; next++ {
+		slots := make(chan struct{}, r.options.PlanningConcurrency)
+		ahead := make(chan chan planned, lookAhead*r.options.PlanningConcurrency)
+		planning.Go(func() {
+			defer close(ahead)
+			for i := range r.keys {
 				result := make(chan planned, 1)
-				ahead = append(ahead, result)
-				planning.Go(func() { result <- r.plan(ctx, next) })
+				if !send(ctx, slots, struct{}{}) || !send(ctx, ahead, result) {
+					return
+				}
+				planning.Go(func() {
+					made := r.plan(ctx, i)
+					if !made.hasWork() {
+						<-slots
+					}
+					result <- made
+				})
 			}
-			if ctx.Err() != nil {
+		})
+		i := 0
+		for result := range ahead {
+			current := <-result
+			hadSlot := current.hasWork()
+			if ctx.Err() != nil || !yield(i, current) {
 				return
 			}
-			current := <-ahead[0]
-			if ahead = ahead[1:]; ctx.Err() != nil || !yield(i, current) {
-				return
+			if i++; hadSlot {
+				<-slots
 			}
 		}
+	}
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) (sent bool) {
+	if ctx.Err() != nil {
+		return false
+	}
+	select {
+	case to <- value:
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
 
