@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unjam-dev/unjam/internal/testkit"
 	"github.com/unjam-dev/unjam/internal/testkit/terminal"
 )
 
@@ -16,6 +17,7 @@ func BenchmarkConsoleKeys(b *testing.B) {
 	sh, _ := withLocks(b, 100_000)
 	for _, screen := range []terminal.Options{smallScreen, largeScreen} {
 		term := terminal.Start(b, sh.Command("unjam"), screen).Shows("100,000 stale").Press("2").Shows("VERDICT")
+		awaitRest(b, term)
 		var sent series
 		// The pause lets a frame end, and keeps the keys out of step with the frames.
 		press := func(key, phrase string) sample {
@@ -36,11 +38,28 @@ func BenchmarkConsoleKeys(b *testing.B) {
 		atMost("bytes, most", slices.Max(sent), 400)
 
 		term.Type("/part-0").Shows("/part-0:")
-		filters := compare(size+", from a letter of a filter to the screen", 15,
-			contender{"to 10,000 rows", func() sample { return press("7", "/part-07:") }},
-			contender{"back to 100,000", func() sample { return press("backspace", "/part-0:") }})
-		atMost("milliseconds, median", max(filters[0].wall.median(), filters[1].wall.median()), 16)
-		atMost("milliseconds, most", slices.Max(slices.Concat(filters[0].wall, filters[1].wall)), 16)
+		filter := func(when string) {
+			filters := compare(size+", from a letter of a filter to the screen"+when, 15,
+				contender{"to 10,000 rows", func() sample { return press("7", "/part-07:") }},
+				contender{"back to 100,000", func() sample { return press("backspace", "/part-0:") }})
+			atMost("milliseconds, median", max(filters[0].wall.median(), filters[1].wall.median()), 16)
+			atMost("milliseconds, most", slices.Max(slices.Concat(filters[0].wall, filters[1].wall)), 16)
+		}
+		filter("")
+		term.Press("enter", "ctrl+r", "/")
+		filter(", while every lock is read again")
 		term.Press("enter", "q").Exit()
 	}
 }
+
+// awaitRest waits out the second scan, which follows the first once the files are watched.
+func awaitRest(b *testing.B, term *terminal.Terminal) {
+	testkit.Eventually(b, "the console to come to rest", func() bool {
+		before := usage(b, term).cpu
+		time.Sleep(restSpan)
+		return usage(b, term).cpu-before < restSpan/20
+	})
+}
+
+// restSpan is longer than the pause between those scans.
+const restSpan = 6 * time.Second

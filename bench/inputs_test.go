@@ -44,7 +44,7 @@ func withLocks(b *testing.B, count int) (sh testkit.Shell, names []string) {
 		r := lockdoc.Record{
 			ID: checkout.ID(lockdoc.ByRepository, scope), Agent: fmt.Sprint("worker-", i%100), Scope: scope, Tree: checkout.Root, Repo: checkout.Repo,
 			Branch: checkout.Branch, PID: neverAPid + i%100, Started: time.Now().Format(time.ANSIC), Host: checkout.Host,
-			CreatedAt: lockdoc.Stamp(time.Now()), Status: lockdoc.Active, Body: "rewriting the invoices",
+			CreatedAt: lockdoc.Stamp(time.Now().Add(-3 * time.Hour)), Status: lockdoc.Active, Body: "rewriting the invoices",
 		}
 		names = append(names, r.ID+".lock.md")
 		testkit.Check(b, os.WriteFile(filepath.Join(sh.Dir, lockStore, names[i]), r.Encode(), 0o644))

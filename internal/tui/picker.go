@@ -73,7 +73,7 @@ func (p *picker) draw(_ *console, width, height int) []draw.Line {
 		draw.Concat(draw.Key.Text(" > "), p.query.line(width-3)),
 	}
 	grid := draw.Lay([]draw.Column{{Width: 9}, {Width: 14, Path: true}, {Width: 20, Share: 1}}, width-3)
-	for _, slot := range p.options.Window(height - len(lines) - aboutHeight) {
+	for _, slot := range p.options.Window(height-len(lines)-aboutHeight, list.ByLine) {
 		o := slot.Item
 		line := grid.Row(draw.Key.Text(o.key), draw.Plain.Text(o.name), draw.Plain.Text(o.about))
 		if o.refusal != "" {

@@ -118,7 +118,7 @@ func (v *view) drawBody(c *console, width, height int) (lines []draw.Line) {
 	}
 	if width >= sideBySide {
 		listWidth := width * 55 / 100
-		left := exactly(v.drawList(c, listWidth, height), height)
+		left := exactly(v.drawList(c, listWidth, height, list.ByHalf), height)
 		right := exactly(append([]draw.Line{draw.Strong.Text(current.Item.title()).Clip(width - listWidth - 4)},
 			drawDetail(c, current.Item, width-listWidth-4, height-1)...), height)
 		for i := range height {
@@ -126,7 +126,7 @@ func (v *view) drawBody(c *console, width, height int) (lines []draw.Line) {
 		}
 		return lines
 	}
-	lines = v.drawList(c, width, max(4, height*v.share/100))
+	lines = v.drawList(c, width, max(4, height*v.share/100), list.ByLine)
 	lines = append(lines, draw.Rule(draw.Strong.Text(current.Item.title()), nil, width))
 	return append(lines, indent(drawDetail(c, current.Item, width-2, height-len(lines)))...)
 }
@@ -160,11 +160,11 @@ func (v *view) drawEmpty(c *console, width int) []draw.Line {
 	return indent(p.Lines)
 }
 
-func (v *view) drawList(c *console, width, height int) []draw.Line {
+func (v *view) drawList(c *console, width, height int, scrolling list.Scrolling) []draw.Line {
 	grid := draw.Lay(v.content.columns(), width-3)
 	lines := []draw.Line{listLine(grid.Header(), false, false)}
 	v.drawn, v.drawnWidth = []string{"", ""}, width
-	window, shown := v.rows.Window(height-1), 0
+	window, shown := v.rows.Window(height-1, scrolling), 0
 	for _, slot := range window {
 		v.drawn = append(v.drawn, slot.ID)
 		if slot.Heading {

@@ -17,12 +17,19 @@ type Row[T any] struct {
 
 // List is ready to use when zero.
 type List[T any] struct {
-	rows   []Row[T]
-	shown  []int32 // indexes of the rows that pass the filter
-	query  Query
+	rows  []Row[T]
+	shown []int32 // indexes of the rows that pass the filter
+	query Query
+	// wider holds the filters that the query was typed on from, so that a letter more reads few rows, and a letter less none.
+	wider  []sifted
 	marks  map[string]bool
 	cursor int // into shown
 	top    int // into shown
+}
+
+type sifted struct {
+	query Query
+	shown []int32
 }
 
 // Set replaces the rows. The cursor stays on its row, or where that was. Marks die with their rows.
@@ -42,7 +49,7 @@ func (l *List[T]) Set(rows []Row[T]) {
 		}
 		l.marks = kept
 	}
-	l.sift()
+	l.wider, l.shown = nil, l.sift(l.everyRow())
 	fromTop := l.cursor - l.top
 	if !l.Select(was.ID) {
 		l.Move(0)
@@ -56,8 +63,18 @@ func (l *List[T]) Filter(query Query) {
 	if len(l.shown) > 0 {
 		was = l.shown[l.cursor]
 	}
-	l.query, l.cursor = query, 0
-	l.sift()
+	from := sifted{l.query, l.shown}
+	for !query.narrows(from.query) {
+		if last := len(l.wider) - 1; last >= 0 {
+			from, l.wider = l.wider[last], l.wider[:last]
+		} else {
+			from = sifted{shown: l.everyRow()}
+		}
+	}
+	l.query, l.shown, l.cursor = query, from.shown, 0
+	if !from.query.narrows(query) {
+		l.wider, l.shown = append(l.wider, from), l.sift(from.shown)
+	}
 	if at, kept := slices.BinarySearch(l.shown, was); kept {
 		l.cursor = at
 	}
@@ -67,29 +84,26 @@ func (l *List[T]) Filter(query Query) {
 // Query returns the filter in force.
 func (l *List[T]) Query() Query { return l.query }
 
-// sift shares a long list out among the cores, since a key waits for it.
-func (l *List[T]) sift() {
+func (l *List[T]) everyRow() []int32 {
+	all := make([]int32, len(l.rows))
+	for i := range all {
+		all[i] = int32(i)
+	}
+	return all
+}
+
+// sift returns the candidates that pass the filter. It shares a long list out among the cores, since a key waits for it.
+func (l *List[T]) sift(candidates []int32) []int32 {
 	const share = 8192
-	all := slices.Grow(l.shown[:0], len(l.rows))[:len(l.rows)]
-	passed := make([][]int32, (len(l.rows)+share-1)/share)
+	shares := slices.Collect(slices.Chunk(slices.Clone(candidates), share))
 	var sifters sync.WaitGroup
-	for n := range passed {
+	for n := range shares {
 		sifters.Go(func() {
-			from := n * share
-			kept := all[from:from]
-			for i := from; i < min(from+share, len(l.rows)); i++ {
-				if l.query.Matches(l.rows[i].Search) {
-					kept = append(kept, int32(i))
-				}
-			}
-			passed[n] = kept
+			shares[n] = slices.DeleteFunc(shares[n], func(i int32) bool { return !l.query.Matches(l.rows[i].Search) })
 		})
 	}
 	sifters.Wait()
-	l.shown = all[:0]
-	for _, kept := range passed {
-		l.shown = append(l.shown, kept...)
-	}
+	return slices.Concat(shares...)
 }
 
 // Len counts the rows that are shown.
@@ -174,14 +188,27 @@ type Slot[T any] struct {
 	Cursor  bool
 }
 
-// Window returns what to draw in height lines. When the cursor leaves them, the window jumps by half
-// its height, so that most moves redraw two lines and not all.
-func (l *List[T]) Window(height int) []Slot[T] {
+// Scrolling is how a window follows a cursor that leaves it.
+type Scrolling int
+
+const (
+	// ByLine suits a list that has its lines to itself, which the terminal can then move.
+	ByLine Scrolling = iota
+	// ByHalf suits one that is redrawn whenever it scrolls.
+	ByHalf
+)
+
+// Window returns what to draw in height lines.
+func (l *List[T]) Window(height int, scrolling Scrolling) []Slot[T] {
 	if len(l.shown) == 0 || height < 1 {
 		return nil
 	}
-	if l.cursor < l.top || l.top < l.topFor(l.cursor, height) {
-		l.top = l.topFor(l.cursor, height/2+1)
+	if nearest := min(max(l.top, l.topFor(l.cursor, height)), l.cursor); nearest != l.top {
+		if step := nearest - l.top; scrolling == ByLine && -2 <= step && step <= 2 { // two, past a heading
+			l.top = nearest
+		} else {
+			l.top = l.topFor(l.cursor, height/2+1)
+		}
 	}
 	l.top = min(l.top, l.topFor(len(l.shown)-1, height))
 	var slots []Slot[T]

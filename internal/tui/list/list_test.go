@@ -55,9 +55,46 @@ func TestTheWindowAlwaysHoldsTheCursor(t *testing.T) {
 			}
 			l.Move(rapid.IntRange(-30, 30).Draw(t, "move"))
 			height := rapid.IntRange(1, 20).Draw(t, "height")
-			window := l.Window(height)
+			window := l.Window(height, rapid.SampledFrom([]Scrolling{ByLine, ByHalf}).Draw(t, "scrolling"))
 			if len(window) > height || !slices.ContainsFunc(window, func(s Slot[string]) bool { return s.Cursor }) {
 				t.Fatalf("%d lines for a height of %d: %v", len(window), height, window)
+			}
+		}
+	})
+}
+
+func TestAWindowFollowsByALineOrByHalf(t *testing.T) {
+	for scrolling, want := range map[Scrolling]string{ByLine: "b", ByHalf: "d"} {
+		var l List[string]
+		l.Set(rows(strings.Split("abcdefghijkl", "")...))
+		l.Move(6)
+		if first := l.Window(6, scrolling)[0].ID; first != want {
+			t.Errorf("the window starts at %q, want %q", first, want)
+		}
+	}
+}
+
+func TestAFilterShowsTheSameRowsHoweverItWasTyped(t *testing.T) {
+	word := rapid.StringMatching(`[ab]{0,3}`)
+	row := rapid.Custom(func(t *rapid.T) Row[string] {
+		return Row[string]{Search: Fields{ID: word.Draw(t, "id"), Holder: word.Draw(t, "holder")}.Searchable()}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		var l List[string]
+		var typed string
+		for _, key := range rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "a", "b", " ", "!", ",", "id:", "by:", "back", "back", "rows"}), 40, 40).Draw(t, "keys") {
+			switch {
+			case key == "rows" || l.Total() == 0:
+				l.Set(rapid.SliceOfN(row, 20, 30).Draw(t, "rows"))
+			case key == "back":
+				typed = typed[:max(0, len(typed)-rapid.IntRange(1, 4).Draw(t, "letters"))]
+			default:
+				typed += key
+			}
+			l.Filter(Parse(typed))
+			want := slices.DeleteFunc(slices.Clone(l.rows), func(r Row[string]) bool { return !Parse(typed).Matches(r.Search) })
+			if got := slices.Collect(l.Each); !slices.Equal(got, want) {
+				t.Fatalf("%q shows %q, want %q", typed, got, want)
 			}
 		}
 	})

@@ -71,6 +71,25 @@ func Parse(typed string) Query {
 
 func (q Query) String() string { return q.typed }
 
+// narrows reports whether every row that passes q surely passes the other.
+func (q Query) narrows(other Query) bool {
+	return !slices.ContainsFunc(other.terms, func(wanted term) bool {
+		return !slices.ContainsFunc(q.terms, func(t term) bool { return t.implies(wanted) })
+	})
+}
+
+func (t term) implies(other term) bool {
+	if t.field != other.field || t.inverse != other.inverse {
+		return false
+	}
+	if t.inverse {
+		t, other = other, t
+	}
+	return !slices.ContainsFunc(t.anyOf, func(value string) bool {
+		return !slices.ContainsFunc(other.anyOf, func(part string) bool { return strings.Contains(value, part) })
+	})
+}
+
 // Matches reports whether a row passes the filter.
 func (q Query) Matches(row Searchable) bool {
 	for _, t := range q.terms {

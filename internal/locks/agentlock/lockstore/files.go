@@ -51,6 +51,7 @@ func (d Dir) List(ctx context.Context) ([]Entry, error) {
 		readers.Go(func() {
 			for i := start; i < min(start+share, len(names)) && ctx.Err() == nil; i++ {
 				entries[i], _ = d.Get(ctx, names[i]) // one released meanwhile stays blank
+				runtime.Gosched()                    // or a key in the console would wait for a time slice at each step
 			}
 		})
 	}
