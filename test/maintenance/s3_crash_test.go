@@ -268,7 +268,12 @@ func pauseAtWrite(t *testing.T, endpoint string, n int) {
 		if seen++; seen != n {
 			return ""
 		}
+		// The signal takes a moment, in which the owner could go on to lock the catalog.
 		_ = first.Process.Signal(syscall.SIGSTOP)
+		var status syscall.WaitStatus
+		if _, err := syscall.Wait4(first.Process.Pid, &status, syscall.WUNTRACED, nil); err != nil || !status.Stopped() {
+			t.Errorf("the owner did not pause: %v, %v", status, err)
+		}
 		close(paused)
 		// The write that allows the commit lands, so that the owner wakes up to make it. The others arrive after the takeover.
 		return map[bool]servers.Mishap{true: servers.Echo, false: servers.Withhold}[n == 5]

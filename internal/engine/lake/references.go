@@ -113,6 +113,9 @@ func (v *version) checkListComplete(snapshot table.Snapshot, manifests []iceberg
 		// no parent is held to its total only where a ref depends on it.
 		if parent := v.meta.SnapshotByID(orZero(snapshot.ParentSnapshotID)); parent != nil {
 			earlier, err := parent.Manifests(v.files)
+			if passing(err) {
+				return err
+			}
 			if before, counted := listedFiles(earlier, kind.content); err == nil && counted {
 				want = before + count("added") - count(kind.removed)
 			}

@@ -75,20 +75,33 @@ func TestAFirstSnapshotAndOurOwnAreJudgedByTheirSummaries(t *testing.T) {
 
 func TestTotalsThatHaveDriftedHideNoFiles(t *testing.T) {
 	b := newBench(t)
-	tb := b.Fragmented("t", 3)
-	path := warehouse.Path(tb.Load().MetadataLocation())
-	testkit.Write(t, path, strings.Replace(testkit.Read(t, path), `"total-data-files":"3"`, `"total-data-files":"1"`, 1))
-	if total := tb.Load().CurrentSnapshot().Summary.Properties["total-data-files"]; total != "1" {
-		t.Fatalf("the total is still %s", total)
+	upgraded := b.Fragmented("upgraded", 2, with("format-version", "1"))
+	upgraded.Update(table.NewUpgradeFormatVersionUpdate(2))
+	upgraded.AppendIDs(100, 1, "a")
+	for _, tb := range []*warehouse.Table{b.Fragmented("t", 3), upgraded} {
+		path := warehouse.Path(tb.Load().MetadataLocation())
+		testkit.Write(t, path, strings.Replace(testkit.Read(t, path), `"total-data-files":"3"`, `"total-data-files":"1"`, 1))
+		if total := tb.Load().CurrentSnapshot().Summary.Properties["total-data-files"]; total != "1" {
+			t.Fatalf("the total is still %s", total)
+		}
+		b.compact(tb, ledger.Options{}, 1)
 	}
-	b.compact(tb, ledger.Options{}, 1)
 }
 
 func TestNothingIsBuiltOnAManifestListThatWasCutShort(t *testing.T) {
 	b := newBench(t)
-	tb := b.Fragmented("t", 4)
-	testkit.Check(t, cutList(tb.Load().CurrentSnapshot(), 3))
-	if _, err := b.lake.Plan(t.Context(), warehouse.Graph, tb.Key, ledger.Options{}); err == nil || !strings.Contains(err.Error(), "lists 3 data files, but its snapshot has 4") {
-		t.Errorf("got %v", err)
+	tb := b.Fragmented("t", 2, byKind())
+	tb.AppendIDs(100, 1, "b")
+	tb.AppendIDs(200, 1, "b")
+	staged := b.rewrite(tb, ledger.Options{}, newJob())
+	tb.AppendIDs(300, 1, "c")
+	testkit.Check(t, cutList(tb.Load().CurrentSnapshot(), 4))
+
+	_, planning := b.lake.Plan(t.Context(), warehouse.Graph, tb.Key, ledger.Options{})
+	_, staging := staged.Prepare(t.Context())
+	for _, err := range []error{planning, staging} {
+		if err == nil || !strings.Contains(err.Error(), "lists 4 data files, but its snapshot has 5") {
+			t.Errorf("got %v", err)
+		}
 	}
 }

@@ -129,6 +129,8 @@ func (c *sqlCatalog) Tables(ctx context.Context, namespace string) ([]string, er
 }
 
 func (c *sqlCatalog) Location(ctx context.Context, namespace, name string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, catalogPatience)
+	defer cancel()
 	location, err := c.locator.find(ctx, namespace, name)
 	if err == nil && location == "" {
 		return "", errNoTable

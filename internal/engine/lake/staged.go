@@ -146,6 +146,9 @@ func (st *staged) Prepare(ctx context.Context) (_ backend.Prepared, err error) {
 	if len(st.groups) == 0 {
 		return st.prepared, backend.ErrOvertaken
 	}
+	if err := head.checkWhole(); err != nil {
+		return st.prepared, err
+	}
 	edit, err := st.change(ctx, head)
 	if err != nil {
 		return st.prepared, err

@@ -62,10 +62,11 @@ func (s *survey) checkWhole() error {
 	for i, m := range s.manifests {
 		files[i] = m.file
 	}
-	if err := s.checkListComplete(*s.snapshot, files); err != nil {
-		return fmt.Errorf("the manifest list is damaged: %w; see unjam repair-report", err)
+	err := s.checkListComplete(*s.snapshot, files)
+	if err == nil || passing(err) {
+		return err
 	}
-	return nil
+	return fmt.Errorf("the manifest list may have been cut short: %w; see unjam repair-report, and if only that count is wrong, run again after the table's next commit", err)
 }
 
 // countedFiles takes the number of data files from the snapshot's summary, if there are no delete files. Other writers
@@ -76,7 +77,9 @@ func (s *survey) countedFiles() (files int64, known bool) {
 	}
 	summary := s.snapshot.Summary.Properties
 	files = summary.GetInt64("total-data-files", -1)
-	return files, files >= 0 && summary["total-delete-files"] == "0" && (s.snapshot.SequenceNumber == 1 || summary[engineProperty] == engineName)
+	// An expiry can erase a parent's id, and an upgrade from version 1 starts the sequence again.
+	first := s.snapshot.ParentSnapshotID == nil && s.snapshot.SequenceNumber == 1
+	return files, files >= 0 && summary["total-delete-files"] == "0" && (first || summary[engineProperty] == engineName)
 }
 
 // tooFewFiles reports, with no manifest read, that there is nothing to merge.

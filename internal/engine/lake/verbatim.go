@@ -33,20 +33,20 @@ func (v *version) readSources(ctx context.Context, files icebergio.IO, tasks []t
 			if err == nil {
 				err = readVerbatim(ctx, opened, task, schema, yield)
 			}
-			if errors.Is(err, errOtherColumns) {
+			handedOver := errors.Is(err, errOtherColumns)
+			if handedOver {
 				var rest batchStream
 				if rest, err = v.scan(ctx, withOpenFile{IO: files, location: location, file: opened}, tasks[i:], false); err == nil {
 					rest(yield)
-					return
 				}
 			}
 			if opened != nil {
-				_ = opened.Close()
+				_ = opened.Close() // A scan has done so too, unless it was cancelled first.
 			}
-			if err != nil {
-				if !errors.Is(err, errUnwanted) {
-					yield(nil, fmt.Errorf("read %s: %w", location, err))
-				}
+			if err != nil && !errors.Is(err, errUnwanted) {
+				yield(nil, fmt.Errorf("read %s: %w", location, err))
+			}
+			if err != nil || handedOver {
 				return
 			}
 		}
