@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -108,20 +107,7 @@ func (v *version) readPositions(ctx context.Context, file iceberg.DataFile, dele
 	if err != nil {
 		return err
 	}
-	batches, err := arrowReader.GetRecordReader(ctx, columns, nil)
-	if err != nil {
-		return err
-	}
-	defer batches.Release()
-	for batches.Next() {
-		if err := markPositions(batches.RecordBatch(), deleted); err != nil {
-			return err
-		}
-	}
-	if err := batches.Err(); !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
+	return eachBatch(ctx, arrowReader, columns, func(batch arrow.RecordBatch) error { return markPositions(batch, deleted) })
 }
 
 func markPositions(batch arrow.RecordBatch, deleted map[string]*dv.RoaringPositionBitmap) error {

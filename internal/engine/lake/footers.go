@@ -1,7 +1,10 @@
 package lake
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -64,6 +67,24 @@ func openParquet(files storage, dataFile iceberg.DataFile) (*file.Reader, error)
 		return nil, fmt.Errorf("read %s: %w", dataFile.FilePath(), err)
 	}
 	return reader, nil
+}
+
+// eachBatch visits a file's rows, with the given columns or with all. A batch lasts only until the next.
+func eachBatch(ctx context.Context, reader *pqarrow.FileReader, columns []int, visit func(arrow.RecordBatch) error) error {
+	batches, err := reader.GetRecordReader(ctx, columns, nil)
+	if err != nil {
+		return err
+	}
+	defer batches.Release()
+	for batches.Next() {
+		if err := visit(batches.RecordBatch()); err != nil {
+			return err
+		}
+	}
+	if err := batches.Err(); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
 }
 
 func readFooter(files storage, dataFile iceberg.DataFile) (*metadata.FileMetaData, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -22,7 +21,7 @@ func (v *version) readSources(ctx context.Context, files icebergio.IO, tasks []t
 	if lineage || slices.ContainsFunc(tasks, hasDeletes) {
 		return v.scan(ctx, files, tasks, lineage)
 	}
-	schema, err := table.SchemaToArrowSchemaWithOptions(withoutDefaults(v.meta.CurrentSchema()), table.ArrowSchemaOptions{IncludeFieldIDs: true})
+	schema, err := writtenSchema(withoutDefaults(v.meta.CurrentSchema()))
 	if err != nil {
 		return nil, err
 	}
@@ -71,23 +70,15 @@ func readVerbatim(ctx context.Context, opened icebergio.File, task table.FileSca
 	if err != nil || !slices.EqualFunc(reader.Manifest.Fields, schema.Fields(), storesExactly) {
 		return errOtherColumns
 	}
-	batches, err := reader.GetRecordReader(ctx, nil, nil)
-	if err != nil {
-		return err
-	}
-	defer batches.Release()
-	for batches.Next() {
+	return eachBatch(ctx, reader, nil, func(batch arrow.RecordBatch) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if batch := batches.RecordBatch(); !yield(array.NewRecordBatch(schema, batch.Columns(), batch.NumRows()), nil) {
+		if !yield(array.NewRecordBatch(schema, batch.Columns(), batch.NumRows()), nil) {
 			return errUnwanted
 		}
-	}
-	if err := batches.Err(); !errors.Is(err, io.EOF) {
-		return err
-	}
-	return nil
+		return nil
+	})
 }
 
 // storesExactly holds for no nested column, whose fields may have been replaced by others of the same name and type.

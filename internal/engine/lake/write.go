@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strconv"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 )
@@ -37,7 +38,7 @@ func (v *version) writeData(ctx context.Context, into *draft, spec dataSpec, bat
 		schema = iceberg.SchemaWithRowLineage(schema)
 		options = append(options, table.WithPreserveRowLineage(schema))
 	}
-	arrowSchema, err := table.SchemaToArrowSchemaWithOptions(schema, table.ArrowSchemaOptions{IncludeFieldIDs: true})
+	arrowSchema, err := writtenSchema(schema)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +60,11 @@ func (v *version) writeData(ctx context.Context, into *draft, spec dataSpec, bat
 		files = append(files, placed)
 	}
 	return files, nil
+}
+
+// writtenSchema is that of the batches which the library writes without converting them.
+func writtenSchema(schema *iceberg.Schema) (*arrow.Schema, error) {
+	return table.SchemaToArrowSchemaWithOptions(schema, table.ArrowSchemaOptions{IncludeFieldIDs: true})
 }
 
 func (v *version) unpartitionedStandIn(order table.SortOrder, rows int64) (table.Metadata, error) {
