@@ -17,10 +17,9 @@ type planned struct {
 	plan backend.Plan
 	err  error
 	took time.Duration
+	// hasWork is set if the plan holds files to rewrite, and so takes memory while it waits.
+	hasWork bool
 }
-
-// hasWork reports whether the plan holds files to rewrite, and so takes memory while it waits.
-func (p planned) hasWork() bool { return p.err == nil && p.plan.Outline().Source.Fragments > 0 }
 
 // lookAhead is how many times the planning concurrency may lie between the table whose turn it is and the last one planned.
 const lookAhead = 4
@@ -45,7 +44,7 @@ func (r *Run) plans(ctx context.Context) iter.Seq2[int, planned] {
 				}
 				planning.Go(func() {
 					made := r.plan(ctx, i)
-					if !made.hasWork() {
+					if !made.hasWork {
 						<-slots
 					}
 					result <- made
@@ -55,11 +54,10 @@ func (r *Run) plans(ctx context.Context) iter.Seq2[int, planned] {
 		i := 0
 		for result := range ahead {
 			current := <-result
-			hadSlot := current.hasWork()
 			if ctx.Err() != nil || !yield(i, current) {
 				return
 			}
-			if i++; hadSlot {
+			if i++; current.hasWork {
 				<-slots
 			}
 		}
@@ -82,13 +80,14 @@ func (r *Run) plan(ctx context.Context, i int) planned {
 	began := time.Now()
 	r.board.enter(i, ledger.PhasePlanning)
 	plan, err := r.lake.Plan(ctx, r.graph, r.keys[i], r.options)
-	if err == nil {
-		plan.Split(pieces(r.contention[r.keys[i]]))
-		outline := plan.Outline()
-		r.board.planned(i, outline.Source)
-		r.edges.CompareAndSwap(false, outline.Edges)
+	if err != nil {
+		return planned{err: err, took: time.Since(began)}
 	}
-	return planned{plan: plan, err: err, took: time.Since(began)}
+	plan.Split(pieces(r.contention[r.keys[i]]))
+	outline := plan.Outline()
+	r.board.planned(i, outline.Source)
+	r.edges.CompareAndSwap(false, outline.Edges)
+	return planned{plan: plan, took: time.Since(began), hasWork: outline.Source.Fragments > 0}
 }
 
 // SawEdges reports whether any table that was planned is an edge table.
